@@ -1,0 +1,1 @@
+"""Labelled calls: the corpus, and Raven, Audacity and CSV tables."""

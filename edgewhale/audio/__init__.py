@@ -1,0 +1,1 @@
+"""Sources of audio, resampling, the ring buffer and the sample clock."""

@@ -1,0 +1,55 @@
+"""The `edgewhale` program: finds the commands and turns failures into one line."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from edgewhale.cli import commands
+from edgewhale.errors import EdgewhaleError
+
+EXTRA_OF_MODULE = {
+    "torch": "train",
+    "torchvision": "train",
+    "onnx": "train",
+    "pycocotools": "train",
+    "matplotlib": "plot",
+    "dask": "cluster",
+    "distributed": "cluster",
+    "starlette": "console",
+    "uvicorn": "console",
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def about() -> None:
+        """Detect right, fin, sei and blue whales' calls, live or in recordings."""
+
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        app.command(found.name)(module.command)
+    return app
+
+
+def main() -> None:
+    # Work is spread over channels and files; BLAS's own threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        build_app()()
+    except EdgewhaleError as error:
+        print(f"edgewhale: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except ModuleNotFoundError as error:
+        extra = EXTRA_OF_MODULE.get(error.name or "")
+        if extra is None:
+            raise
+        print(
+            f"edgewhale: {error.name} is not installed; from a clone, run pip install '.[{extra}]'",
+            file=sys.stderr,
+        )
+        sys.exit(2)

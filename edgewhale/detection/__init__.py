@@ -1,0 +1,1 @@
+"""Spectrograms, model folders and streaming detectors."""

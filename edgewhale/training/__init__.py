@@ -1,0 +1,1 @@
+"""Training and export of models. Only this package needs PyTorch."""
