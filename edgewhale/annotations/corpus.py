@@ -1,0 +1,97 @@
+"""A labelled corpus: long recordings with their calls, and two-second upcall clips."""
+
+import csv
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgewhale.errors import UsageError
+
+CLIP_SOURCE = "cape-cod"
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A labelled call, with NaN for frequencies that its table doesn't give.
+
+    One that is not `sure` counts neither as a hit nor as a miss.
+    """
+
+    species: str
+    call: str
+    start_s: float
+    end_s: float
+    low_hz: float
+    high_hz: float
+    sure: bool = True
+
+    @property
+    def kind(self) -> str:
+        return f"{self.species}.{self.call}"
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """`complete_for` names the species whose calls are all in `calls`."""
+
+    path: Path
+    split: str
+    group: str
+    seconds: float
+    rate_hz: int
+    content: str
+    complete_for: frozenset[str]
+    source: str
+    calls: tuple[Label, ...]
+
+    def lists_every(self, kind: str) -> bool:
+        """Whether the unlabelled audio is known to hold no call of this kind."""
+        if kind == "right.gunshot":
+            return self.complete_for >= {"right", "fin", "sei", "blue"}
+        return kind.partition(".")[0] in self.complete_for
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    path: Path
+    upcall: bool
+
+
+class Corpus:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        for table in ("recordings.csv", "calls.csv"):
+            if not (path / table).is_file():
+                raise UsageError(f"{path} has no {table}; give the folder that holds the corpus")
+
+    def recordings(self, split: str) -> list[Recording]:
+        calls = defaultdict(list)
+        for row in self._rows("calls.csv"):
+            box = (float(row[name] or "nan") for name in ("start_s", "end_s", "low_hz", "high_hz"))
+            start_s, end_s, low_hz, high_hz = box
+            sure = row["status"] == "call"
+            label = Label(row["species"], row["call"], start_s, end_s, low_hz, high_hz, sure)
+            calls[row["file"]].append(label)
+        return [
+            Recording(
+                path=self.path / row["file"],
+                split=split,
+                group=row["group"],
+                seconds=float(row["seconds"]),
+                rate_hz=int(row["rate_hz"]),
+                content=row["content"],
+                complete_for=frozenset(row["complete_for"].split()),
+                source=row["source"],
+                calls=tuple(calls[row["file"]]),
+            )
+            for row in self._rows("recordings.csv")
+            if row["split"] == split
+        ]
+
+    def clips(self, split: str) -> list[Clip]:
+        paths = sorted((self.path / CLIP_SOURCE / split).glob("*/*.flac"))
+        return [Clip(path, path.parent.name == "upcall") for path in paths]
+
+    def _rows(self, table: str) -> list[dict[str, str]]:
+        with (self.path / table).open(newline="", encoding="utf-8-sig") as file:
+            return list(csv.DictReader(file))
