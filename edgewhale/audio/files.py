@@ -1,0 +1,163 @@
+"""Audio files as recorders leave them, read in chunks and as far as they go."""
+
+import bisect
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from edgewhale.arrays import Floats
+from edgewhale.audio.resample import resample
+from edgewhale.errors import EdgewhaleError
+
+AUDIO_SUFFIXES = frozenset({".wav", ".rf64", ".w64", ".bwf", ".flac", ".aif", ".aiff", ".aifc"})
+MAX_RATE_HZ = 4_000_000
+"""libsndfile sets the other limit, at 1,024 channels."""
+
+_CHUNK_SAMPLES = 2**19
+# libsndfile mends a wrong length silently, and says so only in its log.
+_WRONG_LENGTH = re.compile(r"^ *(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+
+
+class UnreadableAudioError(EdgewhaleError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class AudioFile:
+    """What a file holds. `frames` counts what can be read, whatever its header claims."""
+
+    path: Path
+    rate_hz: int
+    channels: int
+    frames: int
+    cut_short: bool = False
+    unset_length_at: int | None = None
+    """Where in the header the recorder left the length at zero, if it did."""
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.rate_hz
+
+    def chunks(
+        self, chunk_frames: int | None = None, start: int = 0, stop: int | None = None
+    ) -> Iterator[Floats]:
+        """`(channels, n)` from frame `start` up to `stop`, by default 2 MB at a time."""
+        step = chunk_frames or _CHUNK_SAMPLES // self.channels
+        stop = self.frames if stop is None else min(stop, self.frames)
+        if start >= stop:
+            return
+        with _opened(self.path, self.unset_length_at) as sound:
+            if start:
+                sound.seek(start)
+            for at in range(start, stop, step):
+                wanted = min(step, stop - at)
+                chunk = _read(sound, wanted)
+                if chunk.shape[1] < wanted:
+                    raise UnreadableAudioError(
+                        f"{self.path}: the audio breaks off after {at / self.rate_hz:.1f} s; "
+                        "copy the file again"
+                    )
+                yield chunk
+
+    def read(self, start: int = 0, stop: int | None = None) -> Floats:
+        """`(channels, n)` in one piece."""
+        nothing = np.empty((self.channels, 0), np.float32)
+        return np.concatenate([nothing, *self.chunks(None, start, stop)], axis=1)
+
+
+def open_audio(path: Path) -> AudioFile:
+    """Reads the header. No file stays open."""
+    with _opened(path) as sound:
+        rate_hz, channels, frames = sound.samplerate, sound.channels, sound.frames
+        lengths = _WRONG_LENGTH.findall(sound.extra_info)
+        container = sound.format
+    if rate_hz > MAX_RATE_HZ:
+        raise UnreadableAudioError(
+            f"{path}: its header says {rate_hz:,} Hz and the limit is {MAX_RATE_HZ:,}; resample it"
+        )
+    if container == "FLAC" and not _reaches(path, frames - 1):
+        beyond = bisect.bisect(range(frames), False, key=lambda frame: not _reaches(path, frame))
+        return AudioFile(path, rate_hz, channels, max(beyond - 1, 0), cut_short=True)
+    if not frames and container in ("WAV", "WAVEX") and (at := _unset_length_at(path)):
+        with _opened(path, at) as sound:
+            return AudioFile(path, rate_hz, channels, sound.frames, True, at)
+    cut_short = any(int(claimed) > int(real) for claimed, real in lengths)
+    return AudioFile(path, rate_hz, channels, frames, cut_short)
+
+
+def read_audio(path: Path, rate_hz: int | None = None) -> Floats:
+    """A whole file as `(channels, n)`, at `rate_hz` if that is given."""
+    file = open_audio(path)
+    return resample(file.read(), file.rate_hz, rate_hz or file.rate_hz)
+
+
+def _read(sound: soundfile.SoundFile, frames: int) -> Floats:
+    if sound.subtype == "PCM_16":
+        # numpy converts several times faster than libsndfile does.
+        whole = sound.read(frames, dtype="int16", always_2d=True)
+        scaled: Floats = np.multiply(whole.T, np.float32(2**-15), order="C")
+        return scaled
+    return np.ascontiguousarray(sound.read(frames, dtype="float32", always_2d=True).T)
+
+
+@contextmanager
+def _opened(path: Path, unset_length_at: int | None = None) -> Iterator[soundfile.SoundFile]:
+    try:
+        with _Mended(path, unset_length_at) as file:
+            # Given a name, libsndfile would guess a format from it, and not say why it can't open.
+            source = file if unset_length_at else os.dup(file.fileno())
+            with soundfile.SoundFile(source) as sound:
+                yield sound
+    except OSError as error:
+        raise UnreadableAudioError(
+            f"{path}: {error.strerror}; give a WAV, FLAC or AIFF file that you can read"
+        ) from error
+    except soundfile.LibsndfileError as error:
+        cause = error.error_string.removeprefix("Error : ").rstrip(".")
+        raise UnreadableAudioError(
+            f"{path}: not readable as audio ({cause}); "
+            "give an intact WAV, FLAC or AIFF file of up to 1,024 channels"
+        ) from error
+
+
+def _reaches(path: Path, frame: int) -> bool:
+    """A failed seek leaves the FLAC decoder useless, so each try opens the file again."""
+    with _opened(path) as sound:
+        try:
+            sound.seek(frame)
+        except soundfile.LibsndfileError:
+            return False
+    return True
+
+
+def _unset_length_at(path: Path) -> int | None:
+    """A recorder that loses power never goes back to write the length of its audio."""
+    with path.open("rb") as file:
+        header = file.read(2**16)
+    at = header.find(b"data\0\0\0\0")
+    riff_end = int.from_bytes(header[4:8], "little") + 8
+    return at + 4 if at > 0 and riff_end <= at + 8 < path.stat().st_size else None
+
+
+class _Mended(io.FileIO):
+    """Reads an unset length as "to the end of the file"."""
+
+    def __init__(self, path: Path, unset_length_at: int | None) -> None:
+        super().__init__(path)
+        self._at = unset_length_at
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        start = self.tell()
+        count = super().readinto(buffer)
+        if self._at and count:
+            for index in range(max(self._at - start, 0), min(self._at + 4 - start, count)):
+                buffer[index : index + 1] = b"\xff"
+        return count
