@@ -1,0 +1,1 @@
+"""What a watch acts on: alerts, coverage, tallies, position, evidence and satellite packets."""
