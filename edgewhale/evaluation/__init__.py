@@ -1,0 +1,1 @@
+"""How well a model finds labelled calls: matching, figures with their bounds, and reports."""
