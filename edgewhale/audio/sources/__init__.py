@@ -1,0 +1,1 @@
+"""Sound cards, pipes, files and a simulated sea, each as one stream of events."""
