@@ -20,8 +20,8 @@ def windows(values: Floats, length: int, hop: int = 1) -> Floats:
     return as_strided(values, (*outer, count, length), (*outer_strides, hop * stride, stride))
 
 
-def power_frames(samples: Floats, window: Floats, hop: int) -> Floats:
-    """`(..., samples)` to `(..., frames, len(window) // 2 + 1)`, whole frames only."""
+def power_frames(samples: Floats, window: Floats, hop: int, bins: slice = slice(None)) -> Floats:
+    """`(..., samples)` to `(..., frames, bins)`, whole frames only."""
     spectra = scipy.fft.rfft(windows(samples, len(window), hop) * window, overwrite_x=True)
-    power: Floats = np.abs(spectra)
+    power: Floats = np.abs(spectra[..., bins])
     return np.square(power, out=power)

@@ -1,0 +1,59 @@
+"""From PyTorch modules to a model folder."""
+
+import hashlib
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from edgewhale.detection.manifest import MANIFEST_FILE, Manifest
+from edgewhale.detection.network import Network
+from edgewhale.errors import EdgewhaleError
+
+
+def export_onnx(
+    module: torch.nn.Module,
+    inputs: Mapping[str, torch.Tensor],
+    outputs: Sequence[str],
+    path: Path,
+    free_axes: Mapping[str, Sequence[int]] | None = None,
+) -> None:
+    """Write the module, and check that the file gives what PyTorch gives for `inputs`.
+
+    The first axis of every input and output may vary in size, unless `free_axes` names others.
+    """
+    axes = {name: [0] for name in [*inputs, *outputs]} | dict(free_axes or {})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    examples = tuple(inputs.values())
+    module.eval()
+    with warnings.catch_warnings(action="ignore"):
+        # The newer exporter writes the paths of the source files into the graph.
+        torch.onnx.export(
+            module,
+            examples,
+            path,
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes={name: {a: f"{name}_{a}" for a in free} for name, free in axes.items()},
+            opset_version=17,
+            dynamo=False,
+        )
+    with torch.no_grad():
+        expected = module(*examples)
+    expected = [expected] if isinstance(expected, torch.Tensor) else expected
+    found = Network(path)(*(example.numpy() for example in examples))
+    for name, wanted, got in zip(outputs, expected, found, strict=True):
+        if wanted.shape != got.shape or not np.allclose(wanted.numpy(), got, rtol=1e-3, atol=1e-3):
+            raise EdgewhaleError(f"{path}: its {name} differs from PyTorch's; don't use this file")
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Seal a folder whose ONNX files are in place."""
+    files = {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in sorted(folder.glob("*.onnx"))
+    }
+    sealed = manifest.model_copy(update={"files": files})
+    (folder / MANIFEST_FILE).write_text(sealed.model_dump_json(indent=2) + "\n", encoding="utf-8")
