@@ -13,8 +13,8 @@ STALL_S = 3.0
 POLL_S = 0.5
 """No source waits longer than this without yielding and looking at `stop`."""
 
-STEP_S = 0.128
-"""The least audio worth waking for. It adds to the latency."""
+STEP_S = 0.2
+"""The least audio worth waking the workers for. It adds to the latency."""
 
 _LONGEST_S = 2.048
 _MOST_SAMPLES = 1 << 20

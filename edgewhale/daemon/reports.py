@@ -1,0 +1,51 @@
+"""What the other threads tell the reporter, which alone publishes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from edgewhale.detection.call import Call
+from edgewhale.messages.health import Gap
+from edgewhale.mitigation.coverage import Heard
+from edgewhale.mitigation.evidence import Excerpt
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A call in its source's own channel numbers and seconds, whose zero is at `zero_utc`."""
+
+    source: str
+    call: Call
+    zero_utc: float
+    excerpt: Excerpt | None
+
+
+@dataclass(frozen=True, slots=True)
+class Analysed:
+    found: list[Found]
+    heard: Heard | None
+
+
+@dataclass(frozen=True, slots=True)
+class Changed:
+    """Something in the status is different."""
+
+
+@dataclass(frozen=True, slots=True)
+class Crashed:
+    error: Exception
+
+
+Report: TypeAlias = Analysed | Gap | Changed | Crashed
+Tell: TypeAlias = Callable[[Report], None]
+
+
+def moment(utc: float) -> datetime:
+    return datetime.fromtimestamp(utc, UTC)
+
+
+def gap(source: str, channels: Sequence[int], start_utc: float, end_utc: float, why: str) -> Gap:
+    """If the clock was set back meanwhile, its length is unknown and given as nothing."""
+    start, end = moment(min(start_utc, end_utc)), moment(end_utc)
+    return Gap(source=source, channels=list(channels), start=start, end=end, reason=why)
