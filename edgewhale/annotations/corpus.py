@@ -32,7 +32,7 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """`complete_for` names the species whose calls are all in `calls`."""
+    """One channel of a file. `complete_for` names the species or kinds that `calls` has all of."""
 
     path: Path
     split: str
@@ -43,9 +43,12 @@ class Recording:
     complete_for: frozenset[str]
     source: str
     calls: tuple[Label, ...]
+    channel: int = 1
 
     def lists_every(self, kind: str) -> bool:
         """Whether the unlabelled audio is known to hold no call of this kind."""
+        if kind in self.complete_for:
+            return True
         if kind == "right.gunshot":
             return self.complete_for >= {"right", "fin", "sei", "blue"}
         return kind.partition(".")[0] in self.complete_for

@@ -85,7 +85,7 @@ class _Floor:
         self._heights = _RunningQuantile(channels, 1, _HEIGHT_BLOCKS)
 
     def update(self, power: Floats) -> Floats:
-        """`(channels, blocks, frames, bins)` of power to `(channels, blocks, bins)` of log power."""
+        """Power `(channels, blocks, frames, bins)` to log power `(channels, blocks, bins)`."""
         bins = power.shape[3]
         frames_heard = (power[..., bins // 3] > _SILENT).sum(axis=2, dtype=np.float32)[..., None]
         logs = np.log(power.sum(axis=2) / np.maximum(frames_heard, 1) + _SILENT)

@@ -72,6 +72,8 @@ class Cascade(Part):
     front_end: FrontEnd
     embedding: int
     """How many numbers the proposer describes a step with."""
+    widths: tuple[int, int, int]
+    """The channels of the verifier's three stages."""
     proposer_steps: int
     trail_steps: int
     patch_frames: int
