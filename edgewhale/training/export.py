@@ -19,10 +19,12 @@ def export_onnx(
     outputs: Sequence[str],
     path: Path,
     free_axes: Mapping[str, Sequence[int]] | None = None,
+    keep_names: bool = False,
 ) -> None:
     """Write the module, and check that the file gives what PyTorch gives for `inputs`.
 
     The first axis of every input and output may vary in size, unless `free_axes` names others.
+    `keep_names` leaves each weight as it is and under its own name, so that it can be read back.
     """
     axes = {name: [0] for name in [*inputs, *outputs]} | dict(free_axes or {})
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,6 +40,7 @@ def export_onnx(
             output_names=list(outputs),
             dynamic_axes={name: {a: f"{name}_{a}" for a in free} for name, free in axes.items()},
             opset_version=17,
+            do_constant_folding=not keep_names,
             dynamo=False,
         )
     with torch.no_grad():

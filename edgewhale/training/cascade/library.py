@@ -1,0 +1,112 @@
+"""Real audio made ready for mixing: at several speeds, and with its noise made white.
+
+Whitened sounds can be cross-faded and added without a seam, and a level means the same in all of
+them. Each keeps its own colour, so that a finished scene can be given it back.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter
+
+from edgewhale.annotations.corpus import Clip, Label, Recording
+from edgewhale.arrays import Floats
+from edgewhale.audio.files import read_audio
+from edgewhale.audio.resample import resample
+from edgewhale.detection.spectrogram import hann, power_frames
+from edgewhale.synthesis.sound import colour
+
+CLIP_RATE_HZ = 2000
+_CALL_SPEEDS = (0.92, 1.0, 1.08)
+_NOISE_SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.25)
+_STEADY = {"ambient", "ship"}
+_WINDOW = hann(256)
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """`known` holds the kinds of call that `labels` has all of."""
+
+    samples: Floats
+    colour_db: Floats
+    labels: tuple[Label, ...]
+    known: frozenset[str]
+    steady: bool
+    source: str
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class Snippet:
+    """A short clip at several speeds. `strength` is its clearest tone's power over the noise."""
+
+    takes: tuple[Floats, ...]
+    colour_db: Floats
+    upcall: bool
+    strength: float
+
+
+def prepare_tracks(
+    recordings: Iterable[Recording], kinds: Sequence[str], rate_hz: int
+) -> list[Track]:
+    tracks = []
+    for recording in recordings:
+        known = frozenset(kind for kind in kinds if recording.lists_every(kind))
+        labels = tuple(label for label in recording.calls if label.kind in kinds)
+        if recording.seconds < 1.5 or not (known or any(label.sure for label in labels)):
+            continue
+        source_hz = min(2 * rate_hz, recording.rate_hz)
+        samples = read_audio(recording.path, source_hz)[recording.channel - 1]
+        speeds = _CALL_SPEEDS if labels else _NOISE_SPEEDS
+        steady = recording.content in _STEADY or bool(labels)
+        # Long recordings count for more, but not so much that the variety of the short is lost.
+        weight = recording.seconds**0.7 / len(speeds)
+        for speed in speeds:
+            white, colour_db = _whiten(resample(samples, round(source_hz * speed), rate_hz))
+            moved = tuple(_at_speed(label, speed) for label in labels)
+            tracks.append(Track(white, colour_db, moved, known, steady, recording.source, weight))
+    return tracks
+
+
+def prepare_snippets(clips: Iterable[Clip], rate_hz: int) -> list[Snippet]:
+    snippets = []
+    for clip in clips:
+        white, colour_db = _whiten(read_audio(clip.path, CLIP_RATE_HZ)[0], hann(512))
+        # Half the band is filtered away, and with it that share of the power.
+        white *= np.float32(np.sqrt(CLIP_RATE_HZ / rate_hz))
+        takes = tuple(resample(white, round(CLIP_RATE_HZ * s), rate_hz) for s in _CALL_SPEEDS)
+        in_band = colour_db[: 1 + (len(colour_db) - 1) * rate_hz // CLIP_RATE_HZ]
+        snippets.append(Snippet(takes, in_band, clip.upcall, _strength(takes[1])))
+    return snippets
+
+
+def _at_speed(label: Label, speed: float) -> Label:
+    return replace(
+        label,
+        start_s=label.start_s / speed,
+        end_s=label.end_s / speed,
+        low_hz=label.low_hz * speed,
+        high_hz=label.high_hz * speed,
+    )
+
+
+def _whiten(samples: Floats, window: Floats = _WINDOW) -> tuple[Floats, Floats]:
+    """Noise of unit power, and the smooth spectrum in decibels that was taken out."""
+    samples = samples - samples.mean()
+    hop = max(len(window) // 4, len(samples) // 2000)
+    power = np.median(power_frames(samples, window, hop), axis=0) / (np.log(2) * np.sum(window**2))
+    power_db = 10 * np.log10(np.maximum(power, 1e-7 * power.max() + 1e-30))
+    smooth_db = gaussian_filter1d(median_filter(power_db, 7, mode="nearest"), 2, mode="nearest")
+    # The resampler leaves nothing near half the rate, and nothing must not be made loud.
+    edge = round(0.84 * len(smooth_db))
+    smooth_db[edge:] = np.maximum(smooth_db[edge:], smooth_db[edge - 1])
+    margin = len(window)
+    white = colour(np.pad(samples, margin, "reflect"), -smooth_db)[margin:-margin]
+    return white, smooth_db.astype(np.float32)
+
+
+def _strength(white: Floats) -> float:
+    power = power_frames(white, _WINDOW, 64, slice(16, 70)) / np.sum(_WINDOW**2)
+    ridge = uniform_filter(power, (2, 3)).max(axis=1)
+    return float(np.median(np.sort(ridge[4:-4])[-12:]))

@@ -1,0 +1,85 @@
+"""One step's worth of scenes, laid end to end with silence between, and what is true of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from edgewhale.arrays import Floats
+from edgewhale.detection.cascade import STEP_FRAMES, step_time_s
+from edgewhale.detection.levels import whole_levels
+from edgewhale.training.cascade.composer import Composer, Scene, Target
+from edgewhale.training.cascade.recipes import LESSONS, Recipe
+
+CALL, NO_CALL, UNKNOWN = 1, 0, -1
+_SNIPPET_SHARE = 0.22
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A call that must be proposed at one of the steps from `first` up to `last`.
+
+    Its box is in seconds along the strip and hertz, with NaN for what isn't known.
+    """
+
+    type: int
+    first: int
+    last: int
+    box: tuple[float, float, float, float]
+
+
+class Strip:
+    """Step `i` is the one at whose end a proposal is verified."""
+
+    def __init__(self, recipe: Recipe, composer: Composer) -> None:
+        self._recipe = recipe
+        design = recipe.design
+        steps = recipe.strip_frames // STEP_FRAMES
+        self.levels: Floats = np.zeros((recipe.strip_frames, design.front_end.bins), np.float32)
+        self.truth: npt.NDArray[np.int8] = np.full((steps, len(recipe.kinds)), UNKNOWN, np.int8)
+        self.scene_starts = np.zeros(steps, int)
+        self.times_s = np.array([step_time_s(design, step) for step in range(steps)])
+        self.wanted: list[Wanted] = []
+        self._gap = design.flush_steps + max(2, design.proposer_steps - design.flush_steps)
+        self._step_s = STEP_FRAMES * design.front_end.hop_s
+        self._used = 0
+        while self._used < _SNIPPET_SHARE * steps and (scene := composer.lone_snippet()):
+            self._append(scene)
+        while self._used < steps - self._gap - 8:
+            self._append(composer.scene())
+
+    def _append(self, scene: Scene) -> None:
+        design, first = self._recipe.design, self._used
+        room = (len(self.truth) - first - design.flush_steps - 2) * STEP_FRAMES
+        samples = scene.samples[: room * design.front_end.hop]
+        levels = whole_levels(design.front_end, samples)
+        self.levels[first * STEP_FRAMES :][: len(levels)] = levels
+        steps = len(levels) // STEP_FRAMES
+        self.scene_starts[first:] = first
+        here = slice(first, first + steps + design.flush_steps)
+        for index, kind in enumerate(self._recipe.kinds):
+            if kind in scene.known:
+                self.truth[here, index] = NO_CALL
+        for target in scene.targets:
+            self._mark(target, here, len(samples) / design.front_end.rate_hz)
+        self._used += steps + self._gap
+
+    def _mark(self, target: Target, here: slice, seconds: float) -> None:
+        label, lesson = target.label, LESSONS[target.label.kind]
+        start_s, end_s = max(label.start_s, 0), min(label.end_s, seconds)
+        if end_s <= start_s:
+            return
+        index, offset_s = self._recipe.kinds.index(label.kind), here.start * self._step_s
+        whole = end_s - start_s > min(0.7 * (label.end_s - label.start_s), 6)
+        sure = label.sure and whole
+        away_s = np.abs(self.times_s[here] - offset_s - lesson.moment_s(start_s, end_s))
+        vague_s = 2.7 * lesson.slack_s + target.doubt_s + (0 if sure else (end_s - start_s) / 2)
+        truth = self.truth[here, index]
+        truth[(away_s < vague_s) & (truth != CALL)] = UNKNOWN
+        near = np.flatnonzero(away_s <= lesson.slack_s + target.doubt_s)
+        if sure and len(near):
+            truth[near] = CALL
+            # Only a simulated call's box is exact enough to learn from.
+            times = (offset_s + start_s, offset_s + end_s)
+            box = (*times, label.low_hz, label.high_hz) if not target.doubt_s else (np.nan,) * 4
+            self.wanted.append(Wanted(index, here.start + near[0], here.start + near[-1] + 1, box))
