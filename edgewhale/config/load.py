@@ -14,6 +14,7 @@ from edgewhale.config.daemon import Config
 from edgewhale.errors import UsageError
 
 _MANUAL = "see docs/configuration.md"
+_SOURCE_KINDS = '"device", "pipe", "file" or "simulated"'
 
 
 def load_config(path: Path) -> Config:
@@ -45,7 +46,8 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
         case "missing":
             return f"{within}{key} is missing; add it, {_MANUAL}"
         case "union_tag_invalid" | "union_tag_not_found":
-            return f'{where}set kind to "device", "pipe", "file" or "simulated"'
+            kinds = '"fixed", "serial", "udp" or "gpsd"' if key == "position" else _SOURCE_KINDS
+            return f"{where}set kind to {kinds}"
         case "tuple_type" if key == "source":
             return "write [[source]], with double brackets, above each source"
         case "tuple_type":
@@ -58,15 +60,16 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
 def _place(location: tuple[int | str, ...], value: Any) -> list[str]:
     """The keys that lead to a mistake, as the user wrote them: `source "bow"`, `rate_hz`."""
     place: list[str] = []
-    for index, step in enumerate(location):
+    kind_named = None
+    for step in location:
         if isinstance(step, int):
             value = value[step]
             if isinstance(value, dict):
                 place[-1] += f' "{value["name"]}"' if "name" in value else f" {step + 1}"
         elif not isinstance(value, dict):
             break
-        elif index and isinstance(location[index - 1], int) and step == value.get("kind"):
-            continue  # Pydantic names the kind of source here, and not a key.
+        elif step == value.get("kind") and kind_named is not value:
+            kind_named = value  # Pydantic names a table's kind first, as if it were a key.
         else:
             place.append(step)
             value = value.get(step)

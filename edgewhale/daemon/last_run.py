@@ -46,6 +46,6 @@ class LastRun:
         # In place and not flushed: that works on a full disk, and spares a memory card.
         with (
             suppress(OSError),
-            open(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644), "wb") as file,
+            os.fdopen(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644), "wb") as file,
         ):
             file.write(record.ljust(os.fstat(file.fileno()).st_size))

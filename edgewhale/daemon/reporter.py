@@ -21,7 +21,7 @@ from edgewhale.stream.publisher import Publisher
 STATUS_S = 5.0
 
 _REST_S_A_CHANNEL = 0.0005
-"""A large array is always changing somewhere, and its status is costly, so changes wait a little."""
+"""A large array is always changing somewhere, and its status is costly, so changes wait a bit."""
 
 log = structlog.get_logger()
 

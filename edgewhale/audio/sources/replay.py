@@ -61,7 +61,7 @@ class SimulatedSource:
 
 
 def _chunk_frames(rate_hz: int, channels: int, speed: float) -> int:
-    return max(1, round(min(STEP_S * speed * rate_hz, longest_chunk(rate_hz, channels))))
+    return round(min(STEP_S * max(speed, 1) * rate_hz, longest_chunk(rate_hz, channels)))
 
 
 def _paced(
