@@ -85,7 +85,23 @@ class Cascade(Part):
     """A proposal weaker than this scales its call's score down in proportion."""
 
 
-Design = Annotated[Cascade, Field(discriminator="kind")]
+class BlockClassifier(Part):
+    """Vickers et al.: two-second blocks go through a denoiser, if there is one, and a classifier."""
+
+    kind: Literal["block-classifier"] = "block-classifier"
+    hop_s: float = Field(default=0.5, ge=0.01, le=2)
+    denoiser: Literal["log", "linear"] | None = None
+    """Which power the denoiser reads."""
+
+
+class BlockRcnn(Part):
+    """Thomas et al.: five-second blocks go through an R-CNN."""
+
+    kind: Literal["block-rcnn"] = "block-rcnn"
+    hop_s: float = Field(default=1.0, ge=0.01, le=2)
+
+
+Design = Annotated[Cascade | BlockClassifier | BlockRcnn, Field(discriminator="kind")]
 
 
 class Manifest(Part):

@@ -34,7 +34,13 @@ class Model:
 
     def detector(self, rate_hz: int, channels: int, min_score: float | None = None) -> Detector:
         """`min_score` replaces the manifest's thresholds."""
-        return CascadeDetector(self, self.manifest.design, rate_hz, channels, min_score)
+        design = self.manifest.design
+        if design.kind == "cascade":
+            return CascadeDetector(self, design, rate_hz, channels, min_score)
+        # Only the papers' models need scipy.ndimage, which is slow to import.
+        from edgewhale.detection.blocks import BlockDetector
+
+        return BlockDetector(self, design, rate_hz, channels, min_score)
 
 
 def shipped_models() -> list[str]:

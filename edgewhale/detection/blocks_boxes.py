@@ -1,0 +1,61 @@
+"""Measuring a call in a block's power spectrogram, shaped `(frames, bins)`."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.ndimage
+
+from edgewhale.arrays import Floats
+from edgewhale.detection.blocks_features import Layout, decibels
+
+# Analysts draw their boxes about this far outside a call's contour.
+_MARGIN_S, _MARGIN_HZ = 0.1, 8.0
+_SHORTEST_S, _NARROWEST_HZ = 0.9, 60.0
+
+
+class Box(NamedTuple):
+    """Times count from the block's start."""
+
+    start_s: float
+    low_hz: float
+    end_s: float
+    high_hz: float
+
+
+def loudest_box(layout: Layout, power: Floats, low_hz: float, high_hz: float) -> Box:
+    """The box round the greatest patch of sound that rises over the floor within a band.
+
+    Only the peak of a faint call shows, so a box is never smaller than a small call.
+    """
+    first, last = round(low_hz / layout.bin_hz), round(high_hz / layout.bin_hz)
+    band = power[:, first : last + 1]
+    over = band / (np.median(band, axis=0) + 1e-30)
+    levels = decibels(scipy.ndimage.uniform_filter(over, (5, 3)).clip(1e-3))
+    excess = (levels - min(max(4.5, levels.max() - 18), levels.max() - 1)).clip(0)
+    # Multipath breaks a contour into beads; growing them joins them up.
+    patches, count = scipy.ndimage.label(scipy.ndimage.maximum_filter(excess > 0, (3, 3)))
+    weights = np.bincount(patches.ravel(), (excess**2).ravel(), count + 1)
+    frames, bins = np.nonzero((patches == weights.argmax()) & (excess > 0))
+    edges_s = layout.origin_s + layout.frame_s * np.array([frames.min(), frames.max() + 1])
+    edges_hz = layout.bin_hz * (first + np.array([bins.min(), bins.max()]))
+    start_s, end_s = _widened(*edges_s, _MARGIN_S, _SHORTEST_S)
+    bottom_hz, top_hz = _widened(*edges_hz, _MARGIN_HZ, _NARROWEST_HZ)
+    return Box(start_s, max(bottom_hz, low_hz), end_s, min(top_hz, high_hz))
+
+
+def snr_db(layout: Layout, power: Floats, box: Box) -> float:
+    """The power in the box over the noise in its band."""
+    floor = np.median(power, axis=0)
+    # A tonal that fills the block is its own median, so the bins around it are asked too.
+    floor = np.minimum(floor, 2 * scipy.ndimage.median_filter(floor, 11, mode="nearest"))
+    first, last = (int((each - layout.origin_s) / layout.frame_s) for each in box[::2])
+    first = min(max(first, 0), layout.frames - 1)
+    bins = slice(round(box.low_hz / layout.bin_hz), round(box.high_hz / layout.bin_hz) + 1)
+    # The median of noise's power is ln 2 of its mean.
+    noise = floor[bins].mean() / np.log(2) + 1e-30
+    return float(10 * np.log10(max(power[first : max(first, last) + 1, bins].mean() / noise, 1)))
+
+
+def _widened(low: float, high: float, margin: float, least: float) -> tuple[float, float]:
+    margin = max(margin, (least - (high - low)) / 2)
+    return float(low - margin), float(high + margin)

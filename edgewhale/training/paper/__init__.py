@@ -1,0 +1,1 @@
+"""The systems of Vickers et al. (denoise, then classify) and Thomas et al. (an R-CNN)."""
