@@ -23,9 +23,25 @@ _FRACTION = r"(?:[._](?P<f>\d{6}|\d{3})(?![\dA-Ya-z]))?"
 _SUFFIX = re.compile(r"(Z|[+-](?:0\d|1[0-4]):?(?:00|30|45))(?![\dA-Za-z])")
 _OFFSET = re.compile(r"(?:UTC|GMT)?([-+mp])(\d\d?):?(00|30|45)?")
 _HOURS_EAST = {
-    "Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "ADT": -3, "MST": -7, "MDT": -6,
-    "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10, "CET": 1, "CEST": 2,
-    "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
+    "Z": 0,
+    "UTC": 0,
+    "GMT": 0,
+    "EST": -5,
+    "EDT": -4,
+    "ADT": -3,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "AKST": -9,
+    "AKDT": -8,
+    "HST": -10,
+    "CET": 1,
+    "CEST": 2,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
 }
 _SHARED_ABBREVIATIONS = ("AST", "BST", "CST", "CDT", "IST")
 _ZONE_WORD = re.compile(
@@ -37,10 +53,11 @@ _SOUNDTRAP_UTC = re.compile(rb'SamplingStartTimeUTC="(\d{4}-\d\d-\d\dT\d\d:\d\d:
 
 @dataclass(frozen=True, slots=True)
 class FileTime:
-    """A start in UTC, or else why there is none."""
+    """A start in UTC, or else why there is none. `series` is the name without its times."""
 
     start: datetime | None
     doubt: str | None = None
+    series: tuple[str, str] | None = None
 
 
 class FileTimes:
@@ -86,7 +103,8 @@ class FileTimes:
         start, twin = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
         if start != twin:
             return FileTime(None, "the clocks changed in that hour; give --time-zone as an offset")
-        return FileTime(start)
+        before, after = path.stem[: match.start()], path.stem[found[-1][0].end("all") :]
+        return FileTime(start, series=(before, after))
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

@@ -19,9 +19,10 @@ from edgewhale.errors import EdgewhaleError
 
 AUDIO_SUFFIXES = frozenset({".wav", ".rf64", ".w64", ".bwf", ".flac", ".aif", ".aiff", ".aifc"})
 MAX_RATE_HZ = 4_000_000
-"""libsndfile sets the other limit, at 1,024 channels."""
+MAX_CHANNELS = 1024  # libsndfile's own limit.
 
 _CHUNK_SAMPLES = 2**19
+_EVERY_CHANNEL = slice(None)
 # libsndfile mends a wrong length silently, and says so only in its log.
 _WRONG_LENGTH = re.compile(r"^ *(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 
@@ -47,9 +48,13 @@ class AudioFile:
         return self.frames / self.rate_hz
 
     def chunks(
-        self, chunk_frames: int | None = None, start: int = 0, stop: int | None = None
+        self,
+        chunk_frames: int | None = None,
+        start: int = 0,
+        stop: int | None = None,
+        rows: slice = _EVERY_CHANNEL,
     ) -> Iterator[Floats]:
-        """`(channels, n)` from frame `start` up to `stop`, by default 2 MB at a time."""
+        """`(channels, n)[rows]` from frame `start` up to `stop`, by default 2 MB at a time."""
         step = chunk_frames or _CHUNK_SAMPLES // self.channels
         stop = self.frames if stop is None else min(stop, self.frames)
         if start >= stop:
@@ -59,7 +64,7 @@ class AudioFile:
                 sound.seek(start)
             for at in range(start, stop, step):
                 wanted = min(step, stop - at)
-                chunk = _read(sound, wanted)
+                chunk = _read(sound, wanted, rows)
                 if chunk.shape[1] < wanted:
                     raise UnreadableAudioError(
                         f"{self.path}: the audio breaks off after {at / self.rate_hz:.1f} s; "
@@ -99,18 +104,20 @@ def read_audio(path: Path, rate_hz: int | None = None) -> Floats:
     return resample(file.read(), file.rate_hz, rate_hz or file.rate_hz)
 
 
-def _read(sound: soundfile.SoundFile, frames: int) -> Floats:
+def _read(sound: soundfile.SoundFile, frames: int, rows: slice) -> Floats:
     if sound.subtype == "PCM_16":
         # numpy converts several times faster than libsndfile does.
         whole = sound.read(frames, dtype="int16", always_2d=True)
-        scaled: Floats = np.multiply(whole.T, np.float32(2**-15), order="C")
+        scaled: Floats = np.multiply(whole.T[rows], np.float32(2**-15), order="C")
         return scaled
-    return np.ascontiguousarray(sound.read(frames, dtype="float32", always_2d=True).T)
+    return np.ascontiguousarray(sound.read(frames, dtype="float32", always_2d=True).T[rows])
 
 
 @contextmanager
 def _opened(path: Path, unset_length_at: int | None = None) -> Iterator[soundfile.SoundFile]:
     try:
+        if path.is_fifo() or path.is_char_device():
+            raise UnreadableAudioError(f"{path}: not a file; read a pipe with edgewhale run")
         with _Mended(path, unset_length_at) as file:
             # Given a name, libsndfile would guess a format from it, and not say why it can't open.
             source = file if unset_length_at else os.dup(file.fileno())
@@ -124,7 +131,7 @@ def _opened(path: Path, unset_length_at: int | None = None) -> Iterator[soundfil
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
         raise UnreadableAudioError(
             f"{path}: not readable as audio ({cause}); "
-            "give an intact WAV, FLAC or AIFF file of up to 1,024 channels"
+            f"give an intact WAV, FLAC or AIFF file of up to {MAX_CHANNELS:,} channels"
         ) from error
 
 

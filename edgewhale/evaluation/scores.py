@@ -102,15 +102,17 @@ class Score:
         """What each threshold would give, from the lowest to one above every false detection."""
         hits, false = _scores(self.labelled), _scores(self.unmatched)
         above_false = (min(math.floor(score * 1e4 + 1) / 1e4, 1.0) for score in false)
-        thresholds = sorted({LOWEST_SCORE, self.threshold, *hits, *above_false})
+        below_hits = (math.floor(score * 1e4) / 1e4 for score in hits)
+        thresholds = sorted({LOWEST_SCORE, self.threshold, *below_hits, *above_false})
         counts = (statistics.at_least(scores, thresholds) for scores in (hits, false))
         return [Point(*point) for point in zip(thresholds, *counts, strict=True)]
 
     def point_for(self, false_per_hour: float) -> Point | None:
-        """The lowest threshold that keeps to a false-alarm rate, if this audio can show one."""
+        """The most calls found within a false-alarm rate, with no false alarm to spare."""
         allowed = false_per_hour * self.hours
         within = (point for point in self.curve() if point.false_alarms <= allowed)
-        return next(within, None) if self.hours else None
+        best = max(within, key=lambda point: (point.found, -point.false_alarms), default=None)
+        return best if self.hours else None
 
     def as_json(self, worst: int = 0) -> dict[str, Any]:
         false, judged = len(self.false_alarms), self._judged()
@@ -152,7 +154,7 @@ def run_trials(model: Model, recordings: Iterable[Recording]) -> list[Trial]:
     for recording in recordings:
         if model.supports(recording.rate_hz):
             row = slice(recording.channel - 1, recording.channel)
-            chunks = (chunk[row] for chunk in open_audio(recording.path).chunks())
+            chunks = open_audio(recording.path).chunks(rows=row)
             trials.append(Trial(recording, calls_in(chunks, [model], recording.rate_hz, 1, lowest)))
     return trials
 

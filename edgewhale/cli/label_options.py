@@ -1,0 +1,19 @@
+"""The options that say where a user's labels are and what they mean."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Labels = Annotated[
+    list[Path] | None,
+    Option(help="Raven, Audacity or CSV tables, or folders. Default: those beside the audio."),
+]
+Label = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=KIND", help="What a label means, as NARW=right.upcall or '*=other'."),
+]
+LabelColumn = Annotated[str | None, Option(help="The column that names the sound.")]
+AllReviewed = Annotated[
+    bool, Option("--all-reviewed", help="Audio that no table names holds no calls.")
+]
