@@ -1,0 +1,1 @@
+"""Detection over recordings: joined files, shards, workers, resuming, and the tables written."""
