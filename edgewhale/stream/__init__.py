@@ -1,0 +1,1 @@
+"""The journal, the two sockets, and their client."""

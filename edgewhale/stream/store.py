@@ -1,0 +1,224 @@
+"""The journal's SQLite file.
+
+Rows go in and come out in one statement each way. Python gives up the GIL for every step of a
+statement, and in a busy daemon a step a row would take so long as to look like a stalled disk.
+"""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from edgewhale.errors import EdgewhaleError, UsageError
+from edgewhale.messages.base import Origin, Place, StoredMessage
+
+FILE_NAME = "journal.sqlite"
+FORMAT_VERSION = 1
+
+S = TypeVar("S", bound=StoredMessage)
+
+_CREATE = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE about (journal TEXT NOT NULL, origin TEXT NOT NULL, ballast BLOB);
+CREATE TABLE messages (
+    seq INTEGER PRIMARY KEY, journal TEXT NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL
+);
+CREATE INDEX messages_by_type ON messages (type);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+_INSERT = """
+INSERT OR REPLACE INTO messages
+SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'),
+       json_extract(value, '$[2]'), json_extract(value, '$[3]')
+FROM json_each(?)
+"""
+
+_READ_RUN = """
+WITH RECURSIVE run (seq, journal, body, size) AS (
+    SELECT seq, journal, body, length(body) FROM messages
+    WHERE seq = (SELECT min(seq) FROM messages WHERE seq > :since) AND seq <= :until
+    UNION ALL
+    SELECT next.seq, next.journal, next.body, size + length(next.body)
+    FROM run JOIN messages AS next ON next.seq = run.seq + 1
+    WHERE size < :size AND next.seq <= :until
+    LIMIT :count
+)
+SELECT count(*), journal, max(seq), CAST(group_concat(body, char(10)) AS BLOB) FROM run
+"""
+
+_READ_LATEST = """
+SELECT CAST(group_concat(body, char(10)) AS BLOB)
+FROM (SELECT body FROM messages WHERE type = ? AND seq <= ? ORDER BY seq DESC LIMIT ?)
+"""
+
+
+class Row(NamedTuple):
+    seq: int
+    journal: str
+    type: str
+    body: str
+
+
+class Run(NamedTuple):
+    """Messages with no hole in their numbers, one a line."""
+
+    first_seq: int
+    last: Place
+    lines: bytes
+
+
+def type_name(kind: type[StoredMessage]) -> str:
+    return str(kind.model_fields["type"].default)
+
+
+def is_corruption(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Store:
+    """For one thread. Failures of the disk or the file are raised as `sqlite3.Error`."""
+
+    _db: sqlite3.Connection
+
+    def __init__(self, folder: Path, origin: Origin, quota_bytes: int) -> None:
+        self._path = folder / FILE_NAME
+        self._origin = origin
+        self._quota_bytes = quota_bytes
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        self.cramped = False
+        """True while the file is held in the one way that works on a full disk: exclusively."""
+
+    def open(self) -> Place:
+        """Open the file afresh, making it if need be, and say where it ends."""
+        try:
+            return self._open(cramped=False)
+        except sqlite3.OperationalError:
+            return self._open(cramped=True)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def set_aside(self) -> Path:
+        """Rename a corrupt file, with its write-ahead log, so that a new one can be made."""
+        name = f"corrupt-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}.sqlite"
+        # Renamed before it is closed, since closing would fold the log in and delete it.
+        for suffix in ("-shm", "-wal", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{self._path}{suffix}").rename(self._path.with_name(name + suffix))
+        self.close()
+        return self._path.with_name(name)
+
+    def write(self, rows: Sequence[Row]) -> None:
+        with self._db:
+            self._db.execute(_INSERT, [json.dumps(rows)])
+            self._prune()
+
+    def rehearse(self, saved_seq: int, size: int) -> None:
+        """Prove that `size` bytes can be written, and undo any write that was given up on."""
+        with self._db:
+            # Never down to no rows, which would start the numbers again.
+            self._db.execute(
+                "DELETE FROM messages WHERE seq > :seq AND :seq >= (SELECT min(seq) FROM messages)",
+                {"seq": saved_seq},
+            )
+            self._db.execute("UPDATE about SET ballast = randomblob(?)", [size])
+        with self._db:
+            self._db.execute("UPDATE about SET ballast = NULL")
+
+    def run(self, since: int, until: int, count: int, size: int) -> Run | None:
+        """The first run above `since`. It ends at `count` messages, or on passing `size` bytes."""
+        limits = {"since": since, "until": until, "count": count, "size": size}
+        found, journal, seq, lines = self._db.execute(_READ_RUN, limits).fetchone()
+        return Run(seq - found + 1, Place(journal, seq), lines) if found else None
+
+    def latest(self, type_: str, until: int, count: int) -> list[bytes]:
+        (lines,) = self._db.execute(_READ_LATEST, [type_, until, count]).fetchone()
+        return list((lines or b"").splitlines())
+
+    def _open(self, cramped: bool) -> Place:
+        self.close()
+        self.cramped = cramped
+        self._db = db = sqlite3.connect(self._path, timeout=1.0, check_same_thread=False)
+        if cramped:
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        version = _format_version(db, self._path)
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = 524288;"
+        )
+        if version == 0:
+            with db:
+                db.executescript(_CREATE)
+                about = [secrets.token_hex(4), self._origin]
+                db.execute("INSERT INTO about VALUES (?, ?, NULL)", about)
+        journal, origin = db.execute("SELECT journal, origin FROM about").fetchone()
+        if origin != self._origin:
+            raise UsageError(
+                f"{self._path.parent} holds a journal of {origin} audio, and these sources are "
+                f"{self._origin}; give them a state_dir of their own"
+            )
+        last = db.execute("SELECT journal, seq FROM messages ORDER BY seq DESC LIMIT 1").fetchone()
+        return Place(*last) if last else Place(journal, 0)
+
+    def _prune(self) -> None:
+        """Drop the oldest, a hundredth at a time. The newest stays: it says where to go on from."""
+        while self._used_bytes() > self._quota_bytes:
+            self._db.execute(
+                """
+                WITH ends (first, last) AS (
+                    VALUES ((SELECT min(seq) FROM messages), (SELECT max(seq) FROM messages))
+                )
+                DELETE FROM messages WHERE seq < (
+                    SELECT min(last, first + 1 + min(2000, (last - first) / 100)) FROM ends
+                )
+                """
+            )
+            if not self._db.execute("SELECT changes()").fetchone()[0]:
+                return
+
+    def _used_bytes(self) -> int:
+        (used,) = self._db.execute(
+            "SELECT (page_count - freelist_count) * page_size"
+            " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        ).fetchone()
+        return int(used)
+
+
+def read_journal(state_dir: Path, *kinds: type[S], after: int = 0) -> Iterator[S]:
+    """The stored messages of these classes, oldest first. A running daemon is not disturbed."""
+    path = state_dir / FILE_NAME
+    by_name = {type_name(kind): kind for kind in kinds}
+    marks = ", ".join("?" * len(by_name))
+    # Short reads, because the write-ahead log grows for as long as one lasts.
+    query = f"""
+        SELECT seq, type, CAST(body AS BLOB) FROM messages
+        WHERE seq > ? AND +type IN ({marks}) ORDER BY seq LIMIT 500
+    """
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            _format_version(db, path)
+            seq = after
+            while rows := db.execute(query, [seq, *by_name]).fetchall():
+                seq = rows[-1][0]
+                yield from (by_name[name].model_validate_json(body) for _, name, body in rows)
+    except (sqlite3.Error, ValueError) as error:
+        cause = error if isinstance(error, sqlite3.Error) else "a message in it is damaged"
+        raise EdgewhaleError(
+            f"can't read {path} ({cause}); give a daemon's state_dir that you may read"
+        ) from error
+
+
+def _format_version(db: sqlite3.Connection, path: Path) -> int:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade edgewhale, or use another state_dir"
+        )
+    return int(version)
