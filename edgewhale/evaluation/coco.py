@@ -17,6 +17,8 @@ class BoxPrecision:
     """AP@.5: a detection is right when it shares half of its union with a label."""
     mean: float
     """AP@[.5:.95]: the mean over ten ever stricter overlaps."""
+    recall_at_half: float
+    recall_mean: float
 
 
 def box_precision(
@@ -55,10 +57,15 @@ def box_precision(
         judge.evaluate()
         judge.accumulate()
     precision = judge.eval["precision"]  # (overlaps, recalls, categories, areas, limits)
+    recall = judge.eval["recall"]  # (overlaps, categories, areas, limits)
     sure = [label.species for labels, _ in scenes for label in labels if label.sure]
     return {
         name: BoxPrecision(
-            sure.count(name), float(precision[0, :, at].mean()), float(precision[:, :, at].mean())
+            boxes=sure.count(name),
+            at_half=float(precision[0, :, at].mean()),
+            mean=float(precision[:, :, at].mean()),
+            recall_at_half=float(recall[0, at].mean()),
+            recall_mean=float(recall[:, at].mean()),
         )
         for at, name in enumerate(species)
     }
