@@ -1,6 +1,5 @@
 """What recorders and their cables do to audio."""
 
-import numpy as np
 
 from edgewhale.arrays import Floats
 from edgewhale.synthesis.sound import Rng, log_uniform

@@ -20,9 +20,13 @@ def optimise(
     steps: int,
     rate: float,
     checkpoint: Path | None = None,
+    adam: bool = False,
 ) -> None:
-    """Lower the sum of `losses`, going on from the checkpoint if there is one."""
-    optimisers, matrices = _optimisers(network, rate)
+    """Lower the sum of `losses`, going on from the checkpoint if there is one.
+
+    `adam` asks for plain Adam, which the papers prescribe.
+    """
+    optimisers, matrices = _optimisers(network, rate, adam)
     done = 0
     if checkpoint and checkpoint.exists():
         saved = torch.load(checkpoint)
@@ -59,13 +63,15 @@ def optimise(
 
 
 def _optimisers(
-    network: nn.Module, rate: float
+    network: nn.Module, rate: float, adam: bool
 ) -> tuple[list[torch.optim.Optimizer], list[tuple[Tensor, Tensor]]]:
     """Muon for the hidden layers, which it takes as matrices, and AdamW for the rest."""
+    if adam:
+        return [torch.optim.Adam(network.parameters(), rate, fused=True)], []
     matrices: list[tuple[Tensor, Tensor]] = []
     others = []
     for weight in network.parameters():
-        if weight.ndim > 1 and 24 <= len(weight) and weight[0].numel() <= 1024:
+        if weight.ndim > 1 and len(weight) >= 24 and weight[0].numel() <= 1024:
             matrices.append((weight, weight.data.view(len(weight), -1)))
         else:
             others.append(weight)

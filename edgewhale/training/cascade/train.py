@@ -8,6 +8,7 @@ import torch
 
 from edgewhale.annotations.corpus import CLIP_SOURCE, Corpus
 from edgewhale.training.cascade.composer import Composer
+from edgewhale.training.cascade.denoiser import train_denoiser, write_denoiser
 from edgewhale.training.cascade.folder import write_folder
 from edgewhale.training.cascade.library import Snippet, Track, prepare_snippets, prepare_tracks
 from edgewhale.training.cascade.loss import losses
@@ -21,6 +22,8 @@ def train(recipe: Recipe, corpus: Corpus, folder: Path, checkpoint: Path | None 
     tracks, snippets = gather(recipe, corpus)
     networks = untrained(recipe)
     teach(networks, recipe, tracks, snippets, checkpoint)
+    denoiser = train_denoiser(recipe, tracks, max(1, recipe.steps // 20))
+    write_denoiser(folder, denoiser, recipe.design.front_end)
     sources = {track.source for track in tracks} | ({CLIP_SOURCE} if snippets else set())
     manifest = recipe.manifest.model_copy(update={"sources": tuple(sorted(sources))})
     write_folder(folder, networks, recipe.design, manifest)
