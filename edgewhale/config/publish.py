@@ -2,9 +2,12 @@
 
 import ipaddress
 import re
+import struct
+from contextlib import suppress
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
+from zmq.utils import z85
 
 from edgewhale.config.base import ConfigPath, Section
 
@@ -12,7 +15,6 @@ DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_REPLAY_ENDPOINT = "tcp://127.0.0.1:5557"
 
 _TCP = re.compile(r"tcp://(?P<host>[^\s;/]+):(?P<port>\*|[0-9]{1,5})")
-_Z85_KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
 def check_endpoint(endpoint: str) -> str:
@@ -23,9 +25,10 @@ def check_endpoint(endpoint: str) -> str:
 
 
 def check_key(key: str) -> str:
-    if not _Z85_KEY.fullmatch(key):
-        raise ValueError("a public key is the 40 characters that edgewhale keys prints")
-    return key
+    with suppress(KeyError, ValueError, struct.error):
+        if len(z85.decode(key)) == 32:
+            return key
+    raise ValueError("a public key is the 40 characters that edgewhale keys prints")
 
 
 def is_local(endpoint: str) -> bool:

@@ -20,6 +20,12 @@ def read_key(path: Path) -> bytes:
         raise UsageError(f"{path} holds no key; make one with edgewhale keys") from error
 
 
+def read_secret_key(path: Path) -> bytes:
+    if path.suffix == ".pub":
+        raise UsageError(f"{path} is a public key; give {path.with_suffix('.key')}")
+    return read_key(path)
+
+
 def ensure_pair(folder: Path, name: str) -> str:
     """Make NAME.key, unless it is there, and NAME.pub. Returns the public key."""
     secret_path = folder / f"{name}.key"

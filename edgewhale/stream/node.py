@@ -1,6 +1,7 @@
 """Where a node is, and how to be let in."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import zmq
 from edgewhale.config.publish import DEFAULT_ENDPOINT, check_endpoint, check_key
 from edgewhale.errors import UsageError
 from edgewhale.messages.base import Place
-from edgewhale.stream.keys import read_key
+from edgewhale.stream.keys import read_key, read_secret_key
 from edgewhale.stream.sockets import Context, Socket, new_socket
 
 
@@ -48,7 +49,7 @@ class Node:
 
     def socket(self, context: Context, kind: int) -> Socket:
         """Not yet connected: pass it to `connect` once its own options are set."""
-        keys = (self._server_key(), read_key(Path(self.key_file))) if self.key_file else None
+        keys = (self._server_key(), read_secret_key(Path(self.key_file))) if self.key_file else None
         socket = new_socket(context, kind, self._endpoint_for(kind))
         socket.reconnect_ivl_max = 1000
         if keys:
@@ -70,9 +71,7 @@ class Node:
 
     def _server_key(self) -> bytes:
         text = str(self.server_key)
-        try:
+        with suppress(ValueError):
             if not Path(text).is_file():
                 return check_key(text).encode()
-        except ValueError:
-            pass
         return read_key(Path(text))

@@ -19,7 +19,7 @@ from edgewhale.messages.detection import Detection
 from edgewhale.messages.health import Status
 from edgewhale.messages.requests import PAGE_MESSAGES, Page, ReplayRequest, Request, StatusRequest
 from edgewhale.stream.journal import PATIENCE, Fault, Journal, Patience
-from edgewhale.stream.keys import read_key
+from edgewhale.stream.keys import read_secret_key
 from edgewhale.stream.requests import RefusedError
 from edgewhale.stream.server import Reply, RequestServer
 from edgewhale.stream.sockets import Context, bind, bound_endpoint
@@ -47,7 +47,7 @@ class Publisher:
         self._status: Status | None = None
         self._status_at = -math.inf
         self._announced: tuple[str, bool] | None = None
-        secret_key = read_key(config.key_file) if config.key_file else None
+        secret_key = read_secret_key(config.key_file) if config.key_file else None
         with ExitStack() as stack:
             stack.enter_context(hold_folder(state_dir))
             quota_bytes = round(config.journal_quota_mb * 1e6)

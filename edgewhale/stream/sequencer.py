@@ -36,7 +36,8 @@ class Sequencer:
         self._highest: dict[str, int] = {}
         self._held: deque[_Held] = deque(maxlen=_MOST_HELD)
         self._requests_made = 0
-        self._name: str | None = None
+        self._replaying_node: str | None = None
+        self._sockets_agree = False
         if isinstance(since, tuple):
             self._move_to(Place(*since))
 
@@ -50,7 +51,7 @@ class Sequencer:
         return ReplayRequest(journal=journal, since=since, limit=limit)
 
     def take_live(self, message: Message, raw: bytes, late: bool) -> None:
-        self._name = message.node
+        self._sockets_agree |= message.node == self._replaying_node
         if not isinstance(message, StoredMessage | Status):
             self._emit(Received(self._node, message, raw, late, self._place))
             return
@@ -59,9 +60,11 @@ class Sequencer:
             self._held.append(held)
 
     def take_page(self, asked: ReplayRequest, page: Page, lines: bytes) -> None:
-        if self._name not in (None, page.node):
+        self._replaying_node = page.node
+        name = self._held[-1].message.node if self._held else page.node
+        if name != page.node and not self._sockets_agree:
             raise UsageError(
-                f'{self._node.endpoint} is node "{self._name}", but '
+                f'{self._node.endpoint} is node "{name}", but '
                 f'{self._node.requests_endpoint} is "{page.node}"; give the right replay endpoint'
             )
         if asked.since is None:
