@@ -5,6 +5,7 @@ statement, and in a busy daemon a step a row would take so long as to look like 
 """
 
 import json
+import os
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -200,8 +201,11 @@ def read_journal(state_dir: Path, *kinds: type[S], after: int = 0) -> Iterator[S
         SELECT seq, type, CAST(body AS BLOB) FROM messages
         WHERE seq > ? AND +type IN ({marks}) ORDER BY seq LIMIT 500
     """
+    # With no daemon running there is no log, and SQLite would want to make one.
+    at_rest = not (os.access(f"{path}-wal", os.F_OK) or os.access(state_dir, os.W_OK))
+    uri = f"{path.resolve().as_uri()}?mode=ro&immutable={int(at_rest)}"
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
+        with closing(sqlite3.connect(uri, uri=True)) as db:
             _format_version(db, path)
             seq = after
             while rows := db.execute(query, [seq, *by_name]).fetchall():

@@ -1,4 +1,5 @@
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -87,6 +88,13 @@ def test_a_half_finished_reader_does_not_hold_up_the_daemon(tmp_path):
         publisher.publish([UPCALL])
         assert publisher.durable
         assert [call.seq for call in reader] == list(range(12, 602))
+
+
+def test_a_journal_on_a_write_protected_card_can_be_read(disk):
+    with open_publisher(disk.path) as publisher:
+        published = publisher.publish([UPCALL])
+    subprocess.run(["mount", "-o", "remount,ro", disk.path], check=True)
+    assert list(read_journal(disk.path, Detection)) == published
 
 
 def test_reading_a_folder_with_no_journal_says_so_and_makes_none(tmp_path):
