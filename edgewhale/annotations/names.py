@@ -1,5 +1,6 @@
 """What the names in an analyst's tables mean."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -22,7 +23,7 @@ class LabelMap:
         }
         self.named_kinds: set[str] = set()
         for rule in rules:
-            name, equals, meaning = (_plain(part) for part in rule.rpartition("="))
+            name, equals, meaning = (plain(part) for part in rule.rpartition("="))
             kind = meaning.removesuffix("?")
             if not equals or kind not in (*kinds, OTHER):
                 raise UsageError(
@@ -50,8 +51,9 @@ class LabelMap:
         return None if kind == OTHER else kind, kind == meaning
 
     def _meaning(self, name: str) -> str | None:
-        return self._meanings.get(_plain(name), self._meanings.get("*"))
+        return self._meanings.get(plain(name), self._meanings.get("*"))
 
 
-def _plain(name: str) -> str:
-    return " ".join(name.casefold().split())
+def plain(name: str) -> str:
+    """Without the differences that nobody means: case, spacing, and how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

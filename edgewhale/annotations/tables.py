@@ -64,7 +64,7 @@ def read_table(path: Path, name_column: str | None = None) -> list[Selection]:
     for separator in SEPARATORS:
         with contextlib.suppress(TableError):
             _, first = next(split_rows(path, text, separator), (0, []))
-            if first[1:] and all(re.fullmatch(r"\d[\d.,]*", cell) for cell in first[:2]):
+            if first[1:] and all(re.fullmatch(r"\d[-+\d.,eE]*", cell) for cell in first[:2]):
                 break
     else:
         raise NotATableError(

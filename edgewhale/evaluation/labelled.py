@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from edgewhale.annotations.cells import TableError
 from edgewhale.annotations.corpus import Label, Recording
-from edgewhale.annotations.names import LabelMap
+from edgewhale.annotations.names import LabelMap, plain
 from edgewhale.annotations.tables import NotATableError, Selection, read_table
 from edgewhale.audio.file_search import find_files
 from edgewhale.audio.files import AUDIO_SUFFIXES, AudioFile, open_audio
@@ -107,7 +107,7 @@ def _rows_by_audio(
     """Files go by their stems, since audio is often converted and moved after it is labelled."""
     by_stem = defaultdict(list)
     for path in audio:
-        by_stem[path.stem.casefold()].append(path)
+        by_stem[plain(path.stem)].append(path)
     rows: dict[Path, Rows] = defaultdict(list)
     for table, selections in tables.items():
         by_file = defaultdict(list)
@@ -117,7 +117,7 @@ def _rows_by_audio(
         for file, its_rows in (by_file or {None: []}).items():
             named = PureWindowsPath(file or table)
             stems = [named.stem, named.name] if file else _beginnings(table.name)
-            paths = next((by_stem[s] for stem in stems if (s := stem.casefold()) in by_stem), [])
+            paths = next((by_stem[s] for stem in stems if (s := plain(stem)) in by_stem), [])
             if not file and paired:
                 paths = audio
             if paths:
