@@ -1,0 +1,62 @@
+"""What the watch keeps in the state folder, so that a restart lowers no alert."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Generic, Literal, TypeVar
+
+import structlog
+from pydantic import BaseModel, Field
+
+from edgewhale.messages.mitigation import Tally
+from edgewhale.mitigation.alerts import AlertMemory
+from edgewhale.mitigation.satellite import UplinkMemory
+from edgewhale.mitigation.scribe import Scribe, write_whole
+
+log = structlog.get_logger()
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class WatchMemory(BaseModel):
+    format: Literal[1] = 1
+    seq: int = 0
+    """The journal's messages up to here are accounted for."""
+    alerts: dict[str, AlertMemory] = Field(default_factory=dict)
+    tallies: list[Tally] = Field(default_factory=list)
+    uplink: UplinkMemory | None = None
+
+
+class NoiseMemory(BaseModel):
+    format: Literal[1] = 1
+    usual_dbfs: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """By channel, such as `bow/1`, and then by species."""
+
+
+class MemoryFile(Generic[M]):
+    def __init__(self, path: Path, kind: type[M]) -> None:
+        self._path = path
+        self._kind = kind
+        self._scribe = Scribe(path.name, limit=1)
+
+    @property
+    def fault(self) -> str | None:
+        return self._scribe.fault
+
+    def load(self) -> M | None:
+        """A file that can't be read is set aside."""
+        try:
+            return self._kind.model_validate_json(self._path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError):
+            log.warning("set aside a file that can't be read", path=str(self._path))
+            with suppress(OSError):
+                self._path.replace(self._path.with_suffix(".corrupt"))
+            return None
+
+    def save(self, memory: M) -> None:
+        self._scribe.put(partial(write_whole, self._path, memory.model_dump_json().encode()))
+
+    def close(self) -> None:
+        self._scribe.close()
