@@ -12,6 +12,7 @@ from edgewhale.config.base import ConfigPath, Section, beside_config
 from edgewhale.config.mitigation import MitigationConfig
 from edgewhale.config.publish import PublishConfig
 from edgewhale.config.source import SourceConfig
+from edgewhale.machine import cores
 from edgewhale.messages.base import Origin
 
 
@@ -23,7 +24,7 @@ def _default_state_dir() -> Path:
 class ThreadsConfig(Section):
     ingest: int = Field(4, ge=1, le=64)
     """For each source. With more channels than this, a thread serves several."""
-    workers: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1, le=1024)
+    workers: int = Field(default_factory=cores, ge=1, le=1024)
 
 
 class Config(MitigationConfig):

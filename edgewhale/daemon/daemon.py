@@ -37,7 +37,7 @@ GROUP_CHANNELS = 128
 
 _INBOX_REPORTS = 256
 _ROUND_S = 2.0
-_STUCK_S = 15.0
+_LEAST_STUCK_S = 2.0
 _FLUSH_S = 20.0
 _UNSETTLED_S = 2.0
 """Calls in the last audio analysed are still to be told, and a crash would lose them."""
@@ -129,16 +129,14 @@ class Daemon:
         finally:
             self._stop.set()
         self._supervisor.notify("STOPPING=1")
-        while not self._inbox.empty():
-            reporter.step(0)
-        reporter.send_status()
+        reporter.flush()
         self._last_run.close(self._accounted_until(unsettled_s=0))
         for station in stations:
             if station.failure:
                 raise station.failure
 
     def _report_until_finished(self, reporter: Reporter) -> None:
-        round_s = min(_ROUND_S, (self._supervisor.watchdog_s or math.inf) / 3)
+        round_s = min(_ROUND_S, self._supervisor.watchdog_s / 3)
         next_round_s, give_up_s = 0.0, math.inf
         while not all(station.finished for station in self._stations):
             now_s = steady_s()
@@ -155,11 +153,12 @@ class Daemon:
 
     def _progressing(self, now_s: float) -> bool:
         """Every source's thread is turning, and audio that is waiting is getting analysed."""
+        stuck_s = max(_LEAST_STUCK_S, self._supervisor.watchdog_s / 2)
         for station in self._stations:
             waits = [group.busy_since_s for group in station.groups]
             if (
                 not station.finished
-                and now_s - min(station.alive_at_s, *(s or now_s for s in waits)) > _STUCK_S
+                and now_s - min(station.alive_at_s, *(s or now_s for s in waits)) > stuck_s
             ):
                 log.error("stuck", source=station.name)
                 return False

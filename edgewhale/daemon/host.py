@@ -7,6 +7,7 @@ from contextlib import suppress
 
 _TIME_ERROR = 5
 _TIMEX_BYTES = 512
+_USUAL_WATCHDOG_US = 30_000_000
 
 
 def clock_synced() -> bool:
@@ -22,7 +23,7 @@ class Supervisor:
         # Taken out of the environment, so that no child process speaks for us.
         address = os.environ.pop("NOTIFY_SOCKET", "")
         self._address = f"\0{address[1:]}" if address.startswith("@") else address
-        self.watchdog_s = int(os.environ.pop("WATCHDOG_USEC", "0")) / 1e6 or None
+        self.watchdog_s = int(os.environ.pop("WATCHDOG_USEC", _USUAL_WATCHDOG_US)) / 1e6
 
     def notify(self, *lines: str) -> None:
         if self._address:

@@ -23,6 +23,7 @@ from edgewhale.daemon.host import clock_synced
 from edgewhale.daemon.worst_case import worst_case_cores
 from edgewhale.detection.models import Model
 from edgewhale.errors import EdgewhaleError
+from edgewhale.machine import cores
 from edgewhale.stream.publisher import Publisher
 
 Verdict = Literal["ok", "warn", "FAIL"]
@@ -53,7 +54,7 @@ def preflight(config: Config) -> Iterator[Check]:
     models = load_models(config)
     for model in models:
         yield Check("ok", "model", f"{model.id}: {', '.join(model.species)}")
-    cores = 0.0
+    needed = 0.0
     for source_config in config.source:
         topic = f'source "{source_config.name}"'
         try:
@@ -64,11 +65,11 @@ def preflight(config: Config) -> Iterator[Check]:
         except EdgewhaleError as error:
             yield Check("FAIL", topic, str(error).removeprefix(f"{topic}: "))
         else:
-            cores += worst_case_cores(models, source.rate_hz, len(numbers))
+            needed += worst_case_cores(models, source.rate_hz, len(numbers))
     yield _check_sockets(config)
     yield _check_disk(config)
     yield _check_clock()
-    yield _check_cpu(cores, min(config.threads.workers, os.cpu_count() or 1))
+    yield _check_cpu(needed, min(config.threads.workers, cores()))
 
 
 def _check_rate(topic: str, source: Source, models: Sequence[Model]) -> Iterator[Check]:
@@ -164,9 +165,9 @@ def _check_clock() -> Check:
     )
 
 
-def _check_cpu(needed: float, cores: int) -> Check:
-    text = f"calls on every channel at once would take {needed:.1%} of a core, out of {cores}"
-    if needed < 0.5 * cores:
+def _check_cpu(needed: float, available: int) -> Check:
+    text = f"calls on every channel at once would take {needed:.1%} of a core, out of {available}"
+    if needed < 0.5 * available:
         return Check("ok", "cpu", text)
-    verdict: Verdict = "warn" if needed < 0.85 * cores else "FAIL"
+    verdict: Verdict = "warn" if needed < 0.85 * available else "FAIL"
     return Check(verdict, "cpu", f"{text}; use fewer channels or models, or a faster machine")

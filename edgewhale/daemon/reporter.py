@@ -9,7 +9,7 @@ import structlog
 
 from edgewhale.audio.clock import steady_s
 from edgewhale.daemon.host import clock_synced
-from edgewhale.daemon.reports import Analysed, Changed, Crashed, Found, Report, moment
+from edgewhale.daemon.reports import Analysed, Changed, Crashed, Finished, Found, Report, moment
 from edgewhale.daemon.shedding import Shedder
 from edgewhale.daemon.station import Station
 from edgewhale.daemon.status import channel_statuses
@@ -58,9 +58,13 @@ class Reporter:
         self._act_on(reports)
         self._shed_if_behind()
         if self._until_status_s() <= 0:
-            self.send_status()
+            self._send_status()
 
-    def send_status(self) -> None:
+    def flush(self) -> None:
+        if self._changed:
+            self._send_status()
+
+    def _send_status(self) -> None:
         self._status_at_s, self._changed = steady_s(), False
         now_utc = time.time()
         live_utc = now_utc if self._live else None
@@ -99,7 +103,9 @@ class Reporter:
         for report in reports:
             if isinstance(report, Crashed):
                 raise report.error
-            if isinstance(report, Changed):
+            if isinstance(report, Finished):
+                report.conclude()
+            if isinstance(report, Changed | Finished):
                 self._changed = True
             elif isinstance(report, Analysed):
                 for found in report.found:

@@ -33,11 +33,18 @@ class Changed:
 
 
 @dataclass(frozen=True, slots=True)
+class Finished:
+    """A source's last report. The status says so only after its last calls have been told."""
+
+    conclude: Callable[[], None]
+
+
+@dataclass(frozen=True, slots=True)
 class Crashed:
     error: Exception
 
 
-Report: TypeAlias = Analysed | Gap | Changed | Crashed
+Report: TypeAlias = Analysed | Gap | Changed | Finished | Crashed
 Tell: TypeAlias = Callable[[Report], None]
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -13,17 +14,15 @@ from edgewhale.audio.faults import Loss, Rows
 from edgewhale.audio.sources.events import POLL_S, Audio, Outage, Source
 from edgewhale.daemon.group import Group
 from edgewhale.daemon.lanes import Lanes
-from edgewhale.daemon.reports import Changed, Tell, gap
+from edgewhale.daemon.reports import Changed, Finished, Tell, gap
 from edgewhale.daemon.tape import Stretch, Tape
 from edgewhale.errors import EdgewhaleError
 
 STARTING = Outage("starting")
-_ENDED = Outage("ended")
-_STOPPED = Outage("stopped")
 
 
 class Station:
-    """Only its own thread writes its attributes. The reporter reads them."""
+    """Its own thread writes its attributes, for as long as it runs. The reporter reads them."""
 
     def __init__(
         self,
@@ -82,12 +81,12 @@ class Station:
         with self.tape.turn:
             while not self.idle:
                 self._wait()
-        if self.failure:
-            self._become(Outage("failed", str(self.failure)))
-        else:
-            self._become(_STOPPED if stop.is_set() else _ENDED)
+        self._tell(Finished(partial(self._conclude, "stopped" if stop.is_set() else "ended")))
+
+    def _conclude(self, reason: str) -> None:
+        self.outage = Outage("failed" if self.failure else reason)
         self.finished = True
-        self._tell(Changed())
+        self._log.info(self.outage.reason)
 
     def _take(self, audio: Audio) -> None:
         stretch = self._stretch or self._begin_stretch(audio)
@@ -182,8 +181,6 @@ class Station:
         self.outage = outage
         if outage is None:
             self._log.info("listening", rate_hz=self._rate_hz, channels=len(self.codes))
-        elif outage in (_ENDED, _STOPPED):
-            self._log.info(outage.reason)
         else:
             detail = {"detail": outage.detail} if outage.detail else {}
             self._log.warning("not listening", reason=outage.reason, **detail)

@@ -17,8 +17,9 @@ from edgewhale.audio.clock import steady_s
 HEADER = struct.Struct("d?7x")
 """When the last frame was taken, on the steady clock, and whether audio was lost before it."""
 
-_BLOCK_S = 0.256
-_BUFFER_S = 1.0
+_BLOCK_S = 0.25
+_BUFFER_S = 0.74
+"""PortAudio wakes for a quarter of this plus a block, rounded up to whole blocks."""
 
 
 def block_frames(rate_hz: int) -> int:
