@@ -1,8 +1,11 @@
 """Measuring a call in a block's power spectrogram, shaped `(frames, bins)`."""
 
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import scipy.ndimage
 
 from edgewhale.arrays import Floats
@@ -38,24 +41,38 @@ def loudest_box(layout: Layout, power: Floats, low_hz: float, high_hz: float) ->
     frames, bins = np.nonzero((patches == weights.argmax()) & (excess > 0))
     edges_s = layout.origin_s + layout.frame_s * np.array([frames.min(), frames.max() + 1])
     edges_hz = layout.bin_hz * (first + np.array([bins.min(), bins.max()]))
-    start_s, end_s = _widened(*edges_s, _MARGIN_S, _SHORTEST_S)
-    bottom_hz, top_hz = _widened(*edges_hz, _MARGIN_HZ, _NARROWEST_HZ)
+    start_s, end_s = _widened(edges_s, _MARGIN_S, _SHORTEST_S)
+    bottom_hz, top_hz = _widened(edges_hz, _MARGIN_HZ, _NARROWEST_HZ)
     return Box(start_s, max(bottom_hz, low_hz), end_s, min(top_hz, high_hz))
+
+
+def noise_floor(power: Floats) -> Floats:
+    """The mean power of the noise in each bin."""
+    # The median of noise's power is ln 2 of its mean.
+    medians = np.median(power, axis=0) / math.log(2) + 1e-30
+    # A tonal that fills the block is its own median, so the bins around it are asked too.
+    around = scipy.ndimage.median_filter(medians, 11, mode="nearest")
+    floor: Floats = np.minimum(medians, 2 * around)
+    return floor
 
 
 def snr_db(layout: Layout, power: Floats, box: Box) -> float:
     """The power in the box over the noise in its band."""
-    floor = np.median(power, axis=0)
-    # A tonal that fills the block is its own median, so the bins around it are asked too.
-    floor = np.minimum(floor, 2 * scipy.ndimage.median_filter(floor, 11, mode="nearest"))
-    first, last = (int((each - layout.origin_s) / layout.frame_s) for each in box[::2])
-    first = min(max(first, 0), layout.frames - 1)
-    bins = slice(round(box.low_hz / layout.bin_hz), round(box.high_hz / layout.bin_hz) + 1)
-    # The median of noise's power is ln 2 of its mean.
-    noise = floor[bins].mean() / np.log(2) + 1e-30
-    return float(10 * np.log10(max(power[first : max(first, last) + 1, bins].mean() / noise, 1)))
+    frames = _within(layout.frames, layout.frame_s, layout.origin_s + layout.frame_s / 2, box[::2])
+    bins = _within(layout.bins, layout.bin_hz, 0, box[1::2])
+    noise = noise_floor(power[~frames] if frames.mean() < 0.75 else power)[bins].mean()
+    return float(10 * np.log10(max(power[frames][:, bins].mean() / noise, 1)))
 
 
-def _widened(low: float, high: float, margin: float, least: float) -> tuple[float, float]:
+def _within(count: int, step: float, first: float, edges: Iterable[float]) -> npt.NDArray[np.bool_]:
+    """Which frames or bins have their centres between the edges; failing any, the nearest."""
+    low, high = edges
+    distance = np.abs(first + step * np.arange(count) - (low + high) / 2)
+    inside: npt.NDArray[np.bool_] = distance <= max((high - low) / 2, distance.min())
+    return inside
+
+
+def _widened(edges: Iterable[float], margin: float, least: float) -> tuple[float, float]:
+    low, high = edges
     margin = max(margin, (least - (high - low)) / 2)
     return float(low - margin), float(high + margin)

@@ -76,7 +76,8 @@ THOMAS = Layout(2000, 5, hann(512), hop=128, bins=132)
 
 
 def decibels(power: Floats) -> Floats:
-    return 10 * np.log10(power + _TINY)
+    levels: Floats = 10 * np.log10(power + _TINY)
+    return levels
 
 
 def unit_log(power: Floats) -> Floats:
@@ -105,7 +106,8 @@ _ROWS_PER_NEPER = ROWS / float(np.log1p(512 / _KNEE_HZ))
 
 
 def _hz_of(row: Floats) -> Floats:
-    return _KNEE_HZ * np.expm1(row / _ROWS_PER_NEPER)
+    hz: Floats = _KNEE_HZ * np.expm1(row / _ROWS_PER_NEPER)
+    return hz
 
 
 def to_picture(boxes: Floats) -> Floats:

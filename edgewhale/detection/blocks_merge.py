@@ -98,7 +98,8 @@ class Merger:
             for track in tracks:
                 if track.closed or self._is_glimpse(track):
                     continue
-                wait_s = self._wait_s if track.whole else self._block_s / 2
+                # A long call may fade for a while, so it stays open while any block could join it.
+                wait_s = self._wait_s if track.whole else self._block_s - 1
                 track.closed = reached_s >= track.call.end_s + wait_s
                 due = track.closed or (_seconds(track.call) > _LONG_S and reached_s % _PART_S == 0)
                 if due and (track.strong or not self._is_outshone(track, tracks)):

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edgewhale.detection.blocks_features import VICKERS
+from edgewhale.arrays import Floats
+from edgewhale.detection.blocks_features import VICKERS, unit_linear, unit_log
 
 CLASSES = ("none", "right.upcall", "right.gunshot")
 
@@ -60,6 +61,9 @@ class Denoiser(nn.Module):
 
     patch: int | None = None
     """The side of the squares that it trains on, if not on whole blocks."""
+
+    def features(self, power: Floats) -> Tensor:
+        return torch.from_numpy(unit_linear(power) if self.linear else unit_log(power))
 
     def loss(self, noisy: Tensor, clean: Tensor) -> Tensor:
         raise NotImplementedError

@@ -10,6 +10,7 @@ import numpy.typing as npt
 from edgewhale.arrays import Floats
 from edgewhale.detection.blocks_features import VICKERS
 from edgewhale.detection.spectrogram import windows
+from edgewhale.synthesis.sound import Rng
 
 NOISES = ("white", "tanker", "trawler", "shot")
 SNRS_DB = (5, 0, -5, -10)
@@ -42,7 +43,7 @@ class Blocks:
             np.concatenate([part.labels for part in parts]),
         )
 
-    def draw(self, rng: np.random.Generator, count: int) -> Self:
+    def draw(self, rng: Rng, count: int) -> Self:
         chosen = rng.integers(len(self.labels), size=count)
         return type(self)(self.samples[chosen], self.labels[chosen])
 
@@ -63,7 +64,7 @@ class NoiseBank:
             offset += len(recording)
         self._starts = np.concatenate(starts)
 
-    def draw(self, rng: np.random.Generator) -> Floats:
+    def draw(self, rng: Rng) -> Floats:
         start = self._starts[rng.integers(len(self._starts))]
         return self._samples[start : start + VICKERS.samples]
 
@@ -75,9 +76,7 @@ class Contaminator:
     banks: dict[str, NoiseBank]
     call_powers: Floats
 
-    def __call__(
-        self, rng: np.random.Generator, blocks: Blocks, conditions: Sequence[Condition]
-    ) -> Floats:
+    def __call__(self, rng: Rng, blocks: Blocks, conditions: Sequence[Condition]) -> Floats:
         """Each block plus noise, under one of the conditions; given none, the blocks as they are.
 
         A block with no whale gets the noise power that a randomly paired call would.
@@ -95,7 +94,7 @@ class Contaminator:
         noisy: Floats = blocks.samples + gain[:, None] * noise
         return noisy
 
-    def _noise(self, rng: np.random.Generator, name: str) -> Floats:
+    def _noise(self, rng: Rng, name: str) -> Floats:
         if name == "white":
             return rng.standard_normal(VICKERS.samples, np.float32)
         return self.banks[name].draw(rng)

@@ -77,15 +77,32 @@ class Size:
     """Regions of each block that reach the heads."""
     sampled: int
     """Regions of each block that the heads train on."""
+    batch: int
     rate: float
 
 
 BACKBONES = {
     "small": Size(
-        _small_backbone, 3, features=48, pooled=5, hidden=192, proposals=24, sampled=24, rate=1.5e-3
+        _small_backbone,
+        3,
+        features=48,
+        pooled=5,
+        hidden=192,
+        proposals=24,
+        sampled=24,
+        batch=8,
+        rate=2e-3,
     ),
     "resnet50": Size(
-        _resnet50_backbone, 4, 256, pooled=7, hidden=1024, proposals=1000, sampled=64, rate=2e-4
+        _resnet50_backbone,
+        4,
+        256,
+        pooled=7,
+        hidden=1024,
+        proposals=1000,
+        sampled=64,
+        batch=4,
+        rate=5e-4,
     ),
 }
 
@@ -93,8 +110,8 @@ BACKBONES = {
 class Rcnn(nn.Module):
     """Boxes are (left frame, low row, right frame, high row) of `rcnn_picture`.
 
-    `loss` is torchvision's. Its inference goes image by image with shapes that depend on the data,
-    so `forward` takes the same steps with fixed shapes, and a whole batch runs as one ONNX graph.
+    `losses` are torchvision's. Its inference goes image by image, with shapes that depend on the
+    data, so `forward` takes the same steps with fixed shapes and a batch runs as one ONNX graph.
     """
 
     def __init__(self, backbone: str = "small") -> None:
@@ -142,19 +159,20 @@ class Rcnn(nn.Module):
         sizes = [(_HEIGHT, THOMAS.frames)] * len(pictures)
         return ImageList(images, sizes), {name: level.float() for name, level in levels.items()}
 
-    def loss(
-        self, pictures: Tensor, boxes: Sequence[Tensor], kinds: Sequence[Tensor], bfloat16: bool
-    ) -> Tensor:
-        """`kinds` are indices in `KINDS`. Box arithmetic stays in float32."""
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            images, levels = self.pyramid(pictures)
+    def losses(
+        self, pictures: Tensor, boxes: Sequence[Tensor], kinds: Sequence[Tensor]
+    ) -> dict[str, Tensor]:
+        """`kinds` are indices in `KINDS`."""
+        images, levels = self.pyramid(pictures)
         targets = [
             {"boxes": box * _TO_IMAGE, "labels": kind + 1}
             for box, kind in zip(boxes, kinds, strict=True)
         ]
-        proposals, rpn_losses = self.rpn(images, levels, targets)
-        _, head_losses = self.heads(levels, proposals, images.image_sizes, targets)
-        return torch.stack([*rpn_losses.values(), *head_losses.values()]).sum()
+        # bfloat16 is too coarse for the corners of boxes.
+        with torch.autocast("cpu", enabled=False):
+            proposals, rpn_losses = self.rpn(images, levels, targets)
+            _, head_losses = self.heads(levels, proposals, images.image_sizes, targets)
+        return {**rpn_losses, **head_losses}
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """Scores `(n, kinds, regions)`, 0 where suppressed, and boxes `(n, kinds, regions, 4)`."""

@@ -13,24 +13,23 @@ from edgewhale.training.paper.rcnn import Rcnn
 from edgewhale.training.paper.scenes import KINDS, Scenes, cut_to
 
 STEPS = 14000
-SCENES_A_STEP = 8
 
 
 def fit_rcnn(scenes: Scenes, backbone: str, steps: int, run: Run) -> Rcnn:
     torch.manual_seed(run.seed)
     network = Rcnn(backbone)
 
-    def loss_of(rng: Rng) -> Tensor:
-        examples = [_example(rng, scenes) for _ in range(SCENES_A_STEP)]
+    def losses(rng: Rng) -> dict[str, Tensor]:
+        examples = [_example(rng, scenes) for _ in range(network.size.batch)]
         pictures = torch.from_numpy(np.stack([picture for picture, _ in examples]))
         boxes = [_boxes(labels) for _, labels in examples]
         kinds = [
             torch.tensor([KINDS.index(label.kind) for label in labels], dtype=torch.int64)
             for _, labels in examples
         ]
-        return network.loss(pictures, boxes, kinds, run.bfloat16)
+        return network.losses(pictures, boxes, kinds)
 
-    run.fit(f"rcnn-{backbone}", network, loss_of, steps, network.size.rate)
+    run.fit(f"rcnn-{backbone}", network, losses, steps, network.size.rate)
     return network
 
 

@@ -7,13 +7,13 @@ from functools import cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import VICKERS, unit_linear, unit_log
-from edgewhale.errors import UsageError
-from edgewhale.training.paper.fitting import Run
+from edgewhale.detection.blocks_features import VICKERS, unit_log
+from edgewhale.synthesis.sound import Rng
+from edgewhale.training.paper.fitting import Losses, Run
 from edgewhale.training.paper.material import Material
 from edgewhale.training.paper.networks import DENOISERS, Classifier, Denoiser
 from edgewhale.training.paper.protocol import CONDITIONS, Blocks, Condition
@@ -34,11 +34,14 @@ class Configuration:
             return self.exposure
         return f"{self.denoiser}-{self.exposure}-{'VES' if self.vestigial else 'CLEAN'}".upper()
 
+    @property
+    def needs_condition(self) -> bool:
+        return self.exposure in ("MATCH", "UNSEEN")
+
     def conditions(self, under_test: Condition | None) -> tuple[Condition, ...]:
-        if self.exposure in ("CLEAN", "GENERIC"):
+        if not self.needs_condition:
             return CONDITIONS if self.exposure == "GENERIC" else ()
-        if under_test is None:
-            raise UsageError(f"{self.name} needs the noise and SNR under test, such as white-5")
+        assert under_test
         if self.exposure == "MATCH":
             return (under_test,)
         return tuple(other for other in CONDITIONS if other.noise != under_test.noise)
@@ -77,7 +80,7 @@ class Budget:
 
 
 SHIPPED = Budget(start=3000, classifier=3000, dae=6000, dncnn=4000, dncnn_batches=350)
-GRID = Budget(start=3000, classifier=300, dae=800, dncnn=300, dncnn_batches=40)
+GRID = Budget(start=3000, classifier=400, dae=1000, dncnn=450, dncnn_batches=50)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class System:
     def probabilities(self, samples: Floats) -> Floats:
         """`(n, 2000)` to `(n, classes)`."""
         parts = [
-            self.classifier(_seen_through(self.denoiser, VICKERS.power(samples[at : at + 16])))
+            self.classifier(seen_through(self.denoiser, VICKERS.power(samples[at : at + 16])))
             for at in range(0, len(samples), 16)
         ]
         return torch.cat(parts).softmax(dim=1).numpy()
@@ -119,19 +122,16 @@ class Recipe:
         else:
             network, steps, size = DENOISERS[kind](), self._budget.start, 16
 
-        def loss_of(rng: np.random.Generator) -> Tensor:
+        def losses(rng: Rng) -> dict[str, Tensor]:
             pair = self._pair(rng, size, conditions, network.linear)
             if network.patch:
                 pair = _patches(rng, pair, network.patch)
-            with self._run.autocast():
-                return network.loss(*torch.from_numpy(pair))
+            return {"loss": network.loss(*torch.from_numpy(pair))}
 
-        self._run.fit(f"{kind}-{_label(conditions)}", network, loss_of, steps, rate=1e-3)
+        self._fit(f"{kind}-{_label(conditions)}", network, losses, steps, rate=1e-3)
         return network
 
-    def _pair(
-        self, rng: np.random.Generator, size: int, conditions: tuple[Condition, ...], linear: bool
-    ) -> Floats:
+    def _pair(self, rng: Rng, size: int, conditions: tuple[Condition, ...], linear: bool) -> Floats:
         """Noisy and clean features, `(2, size, frames, bins)`."""
         clean = self._material.clear.draw(rng, size)
         noisy = self._material.contaminate(rng, clean, conditions)
@@ -147,42 +147,44 @@ class Recipe:
         network = copy.deepcopy(self._classifier(None, ())) if conditions else Classifier()
         steps = self._budget.classifier if conditions else self._budget.start
 
-        def fresh(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        def fresh(rng: Rng) -> tuple[Tensor, Tensor]:
             clear = self._material.clear.draw(rng, 20)
             noisy = Blocks(self._material.contaminate(rng, clear, conditions), clear.labels)
             blocks = Blocks.join([noisy, self._material.natural.draw(rng, 12)])
-            with torch.no_grad(), self._run.autocast():
-                features = _seen_through(denoiser, _varied(rng, VICKERS.power(blocks.samples)))
+            with torch.no_grad():
+                features = seen_through(denoiser, _varied(rng, VICKERS.power(blocks.samples)))
             return features, torch.from_numpy(blocks.labels)
 
-        batch = fresh
+        batch: _Batches = fresh
         if denoiser and denoiser.patch:
             batch = _recycled(fresh, self._budget.dncnn_batches)
             steps = min(steps, 4 * self._budget.dncnn_batches)
 
-        def loss_of(rng: np.random.Generator) -> Tensor:
+        def losses(rng: Rng) -> dict[str, Tensor]:
             features, labels = batch(rng)
-            with self._run.autocast():
-                return functional.cross_entropy(network(features), labels)
+            return {"loss": functional.cross_entropy(network(features), labels)}
 
         name = f"cnn-{_label(conditions)}" + (f"-after-{kind}" if kind else "")
-        self._run.fit(name, network, loss_of, steps, rate=5e-4 if conditions else 1e-3)
+        self._fit(name, network, losses, steps, rate=5e-4 if conditions else 1e-3)
         return network
 
-
-def _seen_through(denoiser: Denoiser | None, power: Floats) -> Tensor:
-    linear = denoiser is not None and denoiser.linear
-    features = torch.from_numpy(unit_linear(power) if linear else unit_log(power))
-    return denoiser(features) if denoiser else features
+    def _fit(self, name: str, network: nn.Module, losses: Losses, steps: int, rate: float) -> None:
+        network.to(memory_format=torch.channels_last)
+        self._run.fit(name, network, losses, steps, rate, adam=True)
 
 
-_Batches = Callable[[np.random.Generator], tuple[Tensor, Tensor]]
+def seen_through(denoiser: Denoiser | None, power: Floats) -> Tensor:
+    """What the classifier is shown."""
+    return denoiser(denoiser.features(power)) if denoiser else torch.from_numpy(unit_log(power))
+
+
+_Batches = Callable[[Rng], tuple[Tensor, Tensor]]
 
 
 def _recycled(fresh: _Batches, limit: int) -> _Batches:
     kept: list[tuple[Tensor, Tensor]] = []
 
-    def batch(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def batch(rng: Rng) -> tuple[Tensor, Tensor]:
         if len(kept) < limit:
             kept.append(fresh(rng))
             return kept[-1]
@@ -192,7 +194,7 @@ def _recycled(fresh: _Batches, limit: int) -> _Batches:
     return batch
 
 
-def _varied(rng: np.random.Generator, power: Floats) -> Floats:
+def _varied(rng: Rng, power: Floats) -> Floats:
     """Shift each block of `(..., n, frames, bins)` in time, and hear it through another recorder.
 
     Cape Cod's calls sit mid-clip and its clips lack low frequencies; other sites' don't.
@@ -209,10 +211,11 @@ def _varied(rng: np.random.Generator, power: Floats) -> Floats:
     return varied
 
 
-def _patches(rng: np.random.Generator, pair: Floats, side: int) -> Floats:
+def _patches(rng: Rng, pair: Floats, side: int) -> Floats:
     """One square from each block of a pair, most often from the band that upcalls are in."""
-    frames = rng.integers(VICKERS.frames - side + 1, size=pair.shape[1])
-    bins = rng.normal(25, 30, pair.shape[1]).clip(0, VICKERS.bins - side).astype(int)
+    count = len(pair[0])
+    frames = rng.integers(VICKERS.frames - side + 1, size=count)
+    bins = rng.normal(25, 30, count).clip(0, VICKERS.bins - side).astype(int)
     corners = enumerate(zip(frames, bins, strict=True))
     return np.stack([pair[:, n, t : t + side, f : f + side] for n, (t, f) in corners], axis=1)
 

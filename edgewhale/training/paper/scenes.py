@@ -56,7 +56,7 @@ class Scenes:
         self._shares = weights / weights.sum()
 
     def for_testing(self, rng: Rng) -> Scene:
-        return _with_calls(rng, self._noise(rng), rng.integers(4), TEST_SNR_DB)
+        return _with_calls(rng, self._noise(rng), int(rng.integers(4)), TEST_SNR_DB)
 
     def for_training(self, rng: Rng) -> Scene:
         """Fainter and louder calls than in testing, and more kinds of noise."""
@@ -85,7 +85,7 @@ def _with_calls(rng: Rng, samples: Floats, count: int, snr_db: tuple[float, floa
     for kind in rng.choice(KINDS, count, p=_KIND_SHARES).tolist():
         sound = simulate_call(rng, kind)
         if rng.random() < 0.7:
-            at_s = rng.uniform(*sorted([0, THOMAS.block_s - sound.end_s]))
+            at_s = rng.random() * (THOMAS.block_s - sound.end_s)
         else:
             at_s = rng.uniform(-sound.end_s - 1, THOMAS.block_s - 0.2)
         hidden = any(

@@ -1,0 +1,1 @@
+"""Timing the models and the daemon on this machine."""
