@@ -8,6 +8,7 @@ on such boards. A simulated sea at 48 kHz is added to the recordings, to bring i
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,15 @@ TOLERANCES = {
     "high_hz": 4,
     "snr_db": 0.3,
 }
+CPUINFO = """processor\t: {}
+Features\t: fp asimd evtstrm crc32 cpuid
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x0
+CPU part\t: 0xd03
+CPU revision\t: 4
+
+"""
 
 
 def emulated_python(work: Path, scratch: Path) -> list[str | Path]:
@@ -38,6 +48,9 @@ def emulated_python(work: Path, scratch: Path) -> list[str | Path]:
         for package in packages.glob("*.deb"):
             subprocess.run(["dpkg-deb", "--extract", package, scratch / "system"], check=True)
         (scratch / "system").rename(system)
+    # QEMU would show this machine's own, and ONNX Runtime crashes on one that is not an Arm's.
+    (system / "proc").mkdir(exist_ok=True)
+    (system / "proc/cpuinfo").write_text("".join(map(CPUINFO.format, range(os.cpu_count() or 1))))
     for wheel in (unpack_bundle("aarch64", scratch) / "wheels").glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(scratch / "site")
