@@ -2,6 +2,7 @@
 
 import csv
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,11 +62,22 @@ class Clip:
 
 
 class Corpus:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, left_out: frozenset[str] = frozenset()) -> None:
         self.path = path
+        self.left_out = left_out
         for table in ("recordings.csv", "calls.csv"):
             if not (path / table).is_file():
                 raise UsageError(f"{path} has no {table}; give the folder that holds the corpus")
+
+    def without(self, names: Collection[str]) -> "Corpus":
+        """The corpus less some sources, or groups of recordings."""
+        rows = self._rows("recordings.csv")
+        sources = {CLIP_SOURCE, *(row["source"] for row in rows)}
+        if unknown := set(names) - sources - {row["group"] for row in rows}:
+            raise UsageError(
+                f'{self.path} has no source "{min(unknown)}"; it has {", ".join(sorted(sources))}'
+            )
+        return Corpus(self.path, self.left_out | frozenset(names))
 
     def recordings(self, split: str) -> list[Recording]:
         calls = defaultdict(list)
@@ -88,10 +100,12 @@ class Corpus:
                 calls=tuple(calls[row["file"]]),
             )
             for row in self._rows("recordings.csv")
-            if row["split"] == split
+            if row["split"] == split and not {row["source"], row["group"]} & self.left_out
         ]
 
     def clips(self, split: str) -> list[Clip]:
+        if CLIP_SOURCE in self.left_out:
+            return []
         paths = sorted((self.path / CLIP_SOURCE / split).glob("*/*.flac"))
         return [Clip(path, path.parent.name == "upcall") for path in paths]
 

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from edgewhale.arrays import Floats
 
 PASSBAND = 0.42
-"""The share of the lower rate that passes unchanged. Nothing above half of it gets through."""
+"""The share of the lower rate that passes unchanged. Above half of it, all is 70 dB down."""
 
 _REJECTION_DB = 80.0
 

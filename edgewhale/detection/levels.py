@@ -100,7 +100,8 @@ class _Floor:
         smooth = (troughs.reshape(-1, bins) @ _smoothing(bins)).reshape(shape.shape)
         trust = self._detail * np.minimum(1, (blocks_heard + 4) / self._shapes.length)
         floor: Floats = smooth + trust * (shape - smooth) + height
-        return np.maximum(floor, floor.max(axis=2, keepdims=True) - _LOG_RANGE)
+        np.maximum(floor, floor.max(axis=2, keepdims=True) - _LOG_RANGE, out=floor)
+        return floor
 
 
 class _RunningQuantile:

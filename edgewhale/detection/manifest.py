@@ -86,7 +86,7 @@ class Cascade(Part):
 
 
 class BlockClassifier(Part):
-    """Vickers et al.: two-second blocks go through a denoiser, if there is one, and a classifier."""
+    """Vickers et al.: two-second blocks go through any denoiser, then a classifier."""
 
     kind: Literal["block-classifier"] = "block-classifier"
     hop_s: float = Field(default=0.5, ge=0.01, le=2)
@@ -102,6 +102,11 @@ class BlockRcnn(Part):
 
 
 Design = Annotated[Cascade | BlockClassifier | BlockRcnn, Field(discriminator="kind")]
+_NETWORKS: dict[str, tuple[str, ...]] = {
+    "cascade": ("proposer", "verifier"),
+    "block-classifier": ("classifier",),
+    "block-rcnn": ("rcnn",),
+}
 
 
 class Manifest(Part):
@@ -118,3 +123,10 @@ class Manifest(Part):
     design: Design
     files: dict[str, str] = {}
     """The SHA-256 of each ONNX file."""
+
+    def unlisted(self) -> list[str]:
+        """The files that the design runs and `files` leaves out."""
+        needed = _NETWORKS[self.design.kind]
+        if isinstance(self.design, BlockClassifier) and self.design.denoiser:
+            needed = (*needed, "denoiser")
+        return [f"{name}.onnx" for name in needed if f"{name}.onnx" not in self.files]

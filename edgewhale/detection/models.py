@@ -25,7 +25,9 @@ class Model:
         self.folder = folder
         self.manifest = manifest
         self.name = manifest.name
-        self.id = f"{self.name}@{_sha256(manifest.model_dump_json().encode())[:8]}"
+        # Only what changes the calls changes the id: the weights and the thresholds.
+        deciding = [*sorted(manifest.files.values()), *(str(c.threshold) for c in manifest.calls)]
+        self.id = f"{self.name}@{_sha256(' '.join(deciding).encode())[:8]}"
         self.species = tuple(dict.fromkeys(call.species for call in manifest.calls))
         self.networks = {Path(file).stem: Network(folder / file) for file in manifest.files}
 
@@ -66,6 +68,8 @@ def load_model(name_or_folder: str | Path) -> Model:
         raise UsageError(f"{folder / MANIFEST_FILE}: {_first_fault(error)}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{folder / MANIFEST_FILE} is not UTF-8; save it as UTF-8") from None
+    if unlisted := manifest.unlisted():
+        raise UsageError(f"{folder / MANIFEST_FILE}: files must list {unlisted[0]}, with its hash")
     for file, found in hashes.items():
         if found != manifest.files[file]:
             raise UsageError(

@@ -51,9 +51,9 @@ def _harmonics(rng: Rng, chance: float, loudest_db: float, count: int) -> list[f
 
 def _upcall(rng: Rng) -> Sound:
     x = progress(float(np.clip(rng.normal(1.02, 0.24), 0.55, 1.7)))
-    start_hz = float(np.clip(rng.normal(98, 20), 55, 160))
-    rise_hz = float(np.clip(rng.lognormal(np.log(95), 0.38), 35, 230))
-    contour = start_hz + rise_hz * x ** log_uniform(rng, 0.9, 3.6)
+    start_hz = float(np.clip(rng.normal(100, 20), 58, 165))
+    rise_hz = float(np.clip(rng.lognormal(np.log(105), 0.42), 38, 250))
+    contour = start_hz + rise_hz * x ** log_uniform(rng, 0.75, 3.8)
     if rng.random() < 0.35:
         contour += rng.uniform(0, 18) * (1 - x / rng.uniform(0.15, 0.4)).clip(0) ** 2
     if rng.random() < 0.2:
@@ -132,9 +132,10 @@ def _blue_downsweep(rng: Rng) -> Sound:
     top_hz = rng.uniform(52, 98)
     fall_hz = rng.uniform(0.28, 0.68) * top_hz
     if rng.random() < 0.25:  # An arch.
-        peak = rng.uniform(0.2, 0.45)
-        rise = (1 - x / peak).clip(0) ** 2 * rng.uniform(0.2, 0.8)
-        contour = top_hz - fall_hz * (rise + ((x - peak) / (1 - peak)).clip(0) ** 1.5)
+        peak, roundness = rng.uniform(0.2, 0.5), rng.uniform(1, 2)
+        rise = (1 - x / peak).clip(0) ** roundness * rng.uniform(0.2, 1)
+        fall = ((x - peak) / (1 - peak)).clip(0) ** roundness
+        contour = (top_hz - fall_hz * (rise + fall)) * rng.uniform(1, 1.25)
     else:
         contour = top_hz - fall_hz * x ** log_uniform(rng, 0.9, 2.8)
     contour += rng.uniform(0, 1.2) * wander(rng, len(x), 6)

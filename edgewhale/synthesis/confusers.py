@@ -25,6 +25,7 @@ from edgewhale.synthesis.sound import (
 )
 
 _LEAD_IN = 12 * RATE_HZ
+_SHAPES = ("whoop", "whoop", "cry", "dip", "rise", "fall", "moan", "arch", "warble", "grunt")
 
 
 def song(rng: Rng, length: int) -> Floats:
@@ -36,7 +37,7 @@ def song(rng: Rng, length: int) -> Floats:
         for pause_s in [log_uniform(rng, 0.3, 3)] * rng.choice([1, 1, 1, 2, 3, 5])
     ]
     track = np.zeros(length + _LEAD_IN, np.float32)
-    at = rng.integers(0, _LEAD_IN // 2)
+    at = int(rng.integers(_LEAD_IN // 2))
     while at < len(track):
         for contour_hz, loudness, harmonics_db, rough_hz, pause_s in phrase:
             sung = voice(rng, contour_hz * rng.normal(1, 0.02), harmonics_db, rough_hz)
@@ -46,20 +47,26 @@ def song(rng: Rng, length: int) -> Floats:
 
 
 def _unit(rng: Rng) -> tuple[Curve, Curve, list[float], float]:
-    shape = rng.choice(["whoop", "whoop", "rise", "fall", "moan", "arch", "warble", "grunt"])
+    shape = rng.choice(_SHAPES)
     x = progress(log_uniform(rng, 0.7, 3.0))
-    pitch_hz = log_uniform(rng, 70, 380)
+    pitch_hz = log_uniform(rng, 55, 380)
     rich = rng.random() < 0.65
     if shape == "whoop":  # Shorter and steeper than an upcall.
-        x = progress(rng.uniform(0.15, 0.55))
+        x = progress(log_uniform(rng, 0.07, 0.55))
         contour = log_uniform(rng, 50, 220) + rng.uniform(90, 450) * x ** rng.uniform(1, 4)
-    elif shape == "rise":  # Near an upcall, but higher, longer, wider or richer.
-        way = rng.integers(4)
+    elif shape == "cry":  # As long as an upcall, but it climbs right out of the band.
+        x = progress(rng.uniform(0.5, 1.5))
+        contour = rng.uniform(90, 260) + rng.uniform(320, 600) * x ** rng.uniform(1, 3)
+    elif shape == "dip":
+        x = progress(rng.uniform(0.5, 1.4))
+        contour = rng.uniform(130, 300) + rng.uniform(400, 2000) * (x - rng.uniform(0.4, 0.7)) ** 2
+    elif shape == "rise":  # Near an upcall, but longer, higher, or lower and richer.
+        way = rng.integers(3)
         x = progress(rng.uniform(2.0, 3.5) if way == 0 else rng.uniform(0.6, 1.5))
-        start_hz = rng.uniform(*[(70, 220), (185, 330), (90, 200), (35, 75)][way])
-        rise_hz = rng.uniform(*[(40, 200), (40, 200), (270, 500), (20, 90)][way])
+        start_hz = rng.uniform(*[(70, 220), (190, 330), (30, 60)][way])
+        rise_hz = rng.uniform(*[(40, 200), (40, 200), (15, 60)][way])
         contour = start_hz + rise_hz * x ** rng.uniform(0.5, 3)
-        rich |= way == 3
+        rich |= way == 2
     elif shape == "fall":
         contour = pitch_hz * (1 + rng.uniform(0.2, 1.2) * (1 - x) ** rng.uniform(0.5, 3))
     elif shape == "arch":
@@ -85,10 +92,31 @@ def pulse_train(rng: Rng, length: int) -> Floats:
     interval_s, change = log_uniform(rng, 0.12, 0.9), rng.uniform(0.5, 1.8)
     first, span = rng.integers(0, length + _LEAD_IN // 2), rng.integers(_LEAD_IN, 4 * _LEAD_IN)
     track = np.zeros(length + _LEAD_IN, np.float32)
-    at = first
+    at = int(first)
     while (done := (at - first) / span) < 1:
         add_at(track, pulse * np.sin(np.pi * done), at)
         at += round(interval_s * change**done * RATE_HZ)
+    return _arrive(rng, track, length)
+
+
+def swell(rng: Rng, length: int) -> Floats:
+    """A mooring in a seaway. Each wave makes its line sing, higher as the flow is faster."""
+    period = rng.uniform(2, 10) * RATE_HZ
+    phase = np.cumsum(1 + 0.25 * wander(rng, length, 2 + length // 4000)) * np.pi / period
+    flow = np.abs(np.sin(phase)) * (1 + 0.2 * wander(rng, length, 2 + round(length / period)))
+    pitch_hz = log_uniform(rng, 12, 60) * (1 + rng.uniform(0.3, 0.9) * (flow - 1))
+    note = voice(rng, pitch_hz, [0, *rng.uniform(-25, -5, 2)], rough_hz=rng.uniform(1, 7))
+    rush = colour(rng.standard_normal(length), hump_db(log_uniform(rng, 10, 60), 1.5))
+    sound = note + unit_power(rush) * log_uniform(rng, 0.1, 1.5)
+    return unit_power(sound * np.abs(flow) ** rng.uniform(2, 8))
+
+
+def clutter(rng: Rng, length: int) -> Floats:
+    """Far-off animals with no pattern to them: scraps of song, and grunts."""
+    track = np.zeros(length + _LEAD_IN, np.float32)
+    for at in rng.integers(len(track), size=round(len(track) / RATE_HZ / rng.uniform(1, 6))):
+        contour_hz, loudness, harmonics_db, rough_hz = _unit(rng)
+        add_at(track, voice(rng, contour_hz, harmonics_db[:4], 2 * rough_hz) * loudness, at)
     return _arrive(rng, track, length)
 
 

@@ -1,6 +1,5 @@
 """What recorders and their cables do to audio."""
 
-
 from edgewhale.arrays import Floats
 from edgewhale.synthesis.sound import Rng, log_uniform
 

@@ -9,7 +9,7 @@ from edgewhale.annotations.corpus import Label
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import resample
 from edgewhale.synthesis.calls import simulate_call
-from edgewhale.synthesis.sound import RATE_HZ, Rng, Sound, add_at
+from edgewhale.synthesis.sound import RATE_HZ, Rng, Sound, add_at, one_of
 
 
 def band_power(samples: Floats, rate_hz: int, low_hz: float, high_hz: float) -> float:
@@ -50,7 +50,7 @@ def scatter_calls(
     scene, labels = noise.copy(), []
     at_s = rng.uniform(0, pause_s[1])
     while at_s < len(scene) / rate_hz:
-        kind = kinds[rng.integers(len(kinds))]
+        kind = one_of(rng, kinds)
         sound = simulate_call(rng, kind)
         if at_s + sound.end_s <= len(scene) / rate_hz:
             labels.append(add_sound(scene, rate_hz, sound, kind, at_s, rng.uniform(*snr_db)))

@@ -45,7 +45,7 @@ class SimulatedSea:
         self._rng = np.random.default_rng(seed)
         length = _STRETCH_S * RATE_HZ
         hiss, ship = noise.ambient(self._rng, length), noise.ship(self._rng, length)
-        self._noise = _LEVEL * (hiss + 0.5 * ship)
+        self._noise = np.asarray(_LEVEL * (hiss + 0.5 * ship), np.float32)
         self._shifts = self._rng.integers(length, size=channels)
         self._callers = [itertools.cycle(_CALLERS[n % len(_CALLERS)]) for n in range(channels)]
         self._held = np.empty((channels, 0), np.float32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -13,6 +13,7 @@ from edgewhale.arrays import Floats
 RATE_HZ = 1000
 """Every simulated sound is made at this rate."""
 
+T = TypeVar("T")
 Curve: TypeAlias = npt.NDArray[np.float64]
 Rng: TypeAlias = np.random.Generator
 
@@ -30,6 +31,10 @@ class Sound:
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
+
+
+def one_of(rng: Rng, items: Sequence[T]) -> T:
+    return items[int(rng.integers(len(items)))]
 
 
 def progress(seconds: float) -> Curve:

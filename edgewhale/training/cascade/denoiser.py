@@ -19,7 +19,7 @@ from edgewhale.detection.manifest import FrontEnd
 from edgewhale.detection.spectrogram import hann, power_frames
 from edgewhale.synthesis import confusers, noise
 from edgewhale.synthesis.scenes import scatter_calls
-from edgewhale.synthesis.sound import RATE_HZ, Rng, log_uniform
+from edgewhale.synthesis.sound import RATE_HZ, Rng, log_uniform, one_of
 from edgewhale.training.cascade.library import Track
 from edgewhale.training.cascade.networks import fold, layer, picture
 from edgewhale.training.cascade.recipes import Recipe
@@ -73,7 +73,7 @@ def _pair(rng: Rng, recipe: Recipe, backgrounds: Sequence[Floats]) -> tuple[Floa
     front_end = recipe.design.front_end
     length = (_FRAMES - 1) * front_end.hop + front_end.window
     background = noise.white(rng, length)
-    if backgrounds and len(real := backgrounds[rng.integers(len(backgrounds))]) > length:
+    if backgrounds and len(real := one_of(rng, backgrounds)) > length:
         background = real[rng.integers(len(real) - length) :][:length]
     scene, _ = scatter_calls(rng, background, front_end.rate_hz, recipe.kinds, (-4, 15), (0.3, 3))
     if rng.random() < 0.4:

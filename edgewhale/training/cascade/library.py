@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter
+from scipy.signal import istft, stft
 
 from edgewhale.annotations.corpus import Clip, Label, Recording
 from edgewhale.arrays import Floats
@@ -22,6 +23,7 @@ _CALL_SPEEDS = (0.92, 1.0, 1.08)
 _NOISE_SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.25)
 _STEADY = {"ambient", "ship"}
 _WINDOW = hann(256)
+_STRONG = 9
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +41,16 @@ class Track:
 
 @dataclass(frozen=True, slots=True)
 class Snippet:
-    """A short clip at several speeds. `strength` is its clearest tone's power over the noise."""
+    """A short clip at several speeds. `strength` is its clearest tone's power over the noise.
+
+    A strong one also comes `bare`, with its noise masked out, so that it can be made louder.
+    """
 
     takes: tuple[Floats, ...]
     colour_db: Floats
     upcall: bool
     strength: float
+    bare: Floats | None
 
 
 def prepare_tracks(
@@ -70,14 +76,16 @@ def prepare_tracks(
 
 
 def prepare_snippets(clips: Iterable[Clip], rate_hz: int) -> list[Snippet]:
-    snippets = []
+    snippets: list[Snippet] = []
     for clip in clips:
         white, colour_db = _whiten(read_audio(clip.path, CLIP_RATE_HZ)[0], hann(512))
         # Half the band is filtered away, and with it that share of the power.
         white *= np.float32(np.sqrt(CLIP_RATE_HZ / rate_hz))
         takes = tuple(resample(white, round(CLIP_RATE_HZ * s), rate_hz) for s in _CALL_SPEEDS)
         in_band = colour_db[: 1 + (len(colour_db) - 1) * rate_hz // CLIP_RATE_HZ]
-        snippets.append(Snippet(takes, in_band, clip.upcall, _strength(takes[1])))
+        strength = _strength(takes[1])
+        bare = _bare(takes[len(snippets) % len(takes)]) if strength > _STRONG else None
+        snippets.append(Snippet(takes, in_band, clip.upcall, strength, bare))
     return snippets
 
 
@@ -104,6 +112,15 @@ def _whiten(samples: Floats, window: Floats = _WINDOW) -> tuple[Floats, Floats]:
     margin = len(window)
     white = colour(np.pad(samples, margin, "reflect"), -smooth_db)[margin:-margin]
     return white, smooth_db.astype(np.float32)
+
+
+def _bare(white: Floats) -> Floats:
+    _, _, spectra = stft(white, nperseg=128, noverlap=96, scaling="psd")
+    power = uniform_filter(np.abs(spectra) ** 2, 3)
+    _, bare = istft(
+        spectra * ((power - 2.5) / 3).clip(0, 1), nperseg=128, noverlap=96, scaling="psd"
+    )
+    return np.asarray(bare[: len(white)], np.float32)
 
 
 def _strength(white: Floats) -> float:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edgewhale.arrays import Floats
 from edgewhale.detection.cascade import OVERLAP_FRAMES, STEP_FRAMES
 from edgewhale.detection.manifest import Cascade
 from edgewhale.synthesis.sound import Rng
@@ -13,6 +14,7 @@ from edgewhale.training.cascade.networks import Networks
 from edgewhale.training.cascade.strips import CALL, NO_CALL, UNKNOWN, Strip
 
 _PROPOSALS = 80
+_CLIP_ERRORS = 0.04
 _MISS_COST = 3.0
 """A call that isn't proposed is lost, while a false proposal only costs time."""
 
@@ -43,10 +45,7 @@ def losses(rng: Rng, networks: Networks, design: Cascade, strip: Strip) -> dict[
     flat = embeddings[0].index_select(0, torch.from_numpy(trail_steps.clip(0).ravel()))
     trails = flat.reshape(*trail_steps.shape, -1) * heard[..., None]
     logits, boxes = networks.verifier.logits(patches.contiguous(), trails)
-    known = torch.from_numpy(truth != UNKNOWN)
-    verdicts = functional.binary_cross_entropy_with_logits(
-        logits[known], torch.from_numpy(truth)[known], reduction="sum"
-    )
+    verdicts = _verdict_error(logits, truth, strip.from_clip[steps])
 
     true_boxes = np.array([wanted[n].box for n in chosen]).reshape(-1, 4)
     true_boxes[:, :2] -= strip.times_s[calls, None]
@@ -59,13 +58,20 @@ def losses(rng: Rng, networks: Networks, design: Cascade, strip: Strip) -> dict[
     }
 
 
-def _false_proposals(
-    rng: Rng, heat: npt.NDArray[np.float32], strip: Strip, count: int
-) -> npt.NDArray[np.intp]:
+def _false_proposals(rng: Rng, heat: Floats, strip: Strip, count: int) -> npt.NDArray[np.intp]:
     """Mostly the hottest peaks where there is no call."""
     peaks = (heat > np.roll(heat, 1, axis=0)) & (heat >= np.roll(heat, -1, axis=0))
     hottest = np.where(strip.truth == NO_CALL, heat - 20 * ~peaks, -100).max(axis=1)
     return np.argsort(-(hottest + rng.gumbel(size=len(heat))))[:count]
+
+
+def _verdict_error(logits: Tensor, truth: Floats, from_clip: npt.NDArray[np.bool_]) -> Tensor:
+    """Cross-entropy that allows for clips' wrong labels, which would cap a clear call's score."""
+    is_call = torch.from_numpy(truth == CALL)
+    agrees = torch.sigmoid(torch.where(is_call, logits, -logits))
+    wrong = _CLIP_ERRORS * torch.from_numpy(from_clip)[:, None]
+    likelihood = (1 - wrong) * agrees + wrong * (1 - agrees)
+    return -torch.log(likelihood + 1e-9)[torch.from_numpy(truth != UNKNOWN)].sum()
 
 
 def _box_error(found: Tensor, true: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What each default model is, and how it is taught."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from edgewhale.detection.manifest import AlertRule, CallType, Cascade, FrontEnd, Manifest
@@ -44,7 +45,7 @@ class Recipe:
     manifest: Manifest
     steps: int
     without: frozenset[str] = frozenset()
-    """Sources of audio that training leaves out."""
+    """Sources or groups of recordings that training leaves out."""
     splits: tuple[str, ...] = ("train",)
     strip_frames: int = 4096
     """How much audio one step of training sees."""
@@ -52,6 +53,7 @@ class Recipe:
     real_call_share: float = 0.05
     """The share of scenes that are cut around a labelled call in a long recording."""
     rate: float = 4e-3
+    adam: bool = False
     seed: int = 0
 
     @property
@@ -74,14 +76,18 @@ def _within_15_minutes(calls: int) -> AlertRule:
     return AlertRule(calls=calls, window_s=900)
 
 
-_OPEN_TERMS = (
-    "Apache-2.0. Trained on no audio that bars commercial use; several sources state no terms."
-)
+def terms_of(sources: Collection[str]) -> str:
+    if barred := sorted(NON_COMMERCIAL.intersection(sources)):
+        return f"Non-profit use, by the terms of its training audio from {' and '.join(barred)}."
+    return (
+        "Apache-2.0. No source of its training audio bars commercial use; several state no terms."
+    )
+
 
 _RIGHT_WHALE = Manifest(
     name="right-whale",
     summary="North Atlantic right whale upcalls and gunshots",
-    terms="Non-profit use: trained on the Cape Cod clips and NOISEX-92, whose terms say so.",
+    terms=terms_of(NON_COMMERCIAL),
     rate_hz=1000,
     min_rate_hz=800,
     calls=(
@@ -113,7 +119,7 @@ _RIGHT_WHALE = Manifest(
 _BALEEN = Manifest(
     name="baleen",
     summary="Fin, sei and blue whale calls",
-    terms=_OPEN_TERMS,
+    terms=terms_of([]),
     rate_hz=250,
     min_rate_hz=250,
     calls=(
@@ -175,7 +181,7 @@ RECIPES = {
     "right-whale": _RIGHT_WHALE_RECIPE,
     "right-whale-open": replace(
         _RIGHT_WHALE_RECIPE,
-        manifest=_RIGHT_WHALE.model_copy(update={"name": "right-whale-open", "terms": _OPEN_TERMS}),
+        manifest=_RIGHT_WHALE.model_copy(update={"name": "right-whale-open"}),
         without=NON_COMMERCIAL,
         steps=6000,
     ),

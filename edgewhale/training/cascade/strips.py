@@ -8,8 +8,9 @@ import numpy.typing as npt
 from edgewhale.arrays import Floats
 from edgewhale.detection.cascade import STEP_FRAMES, step_time_s
 from edgewhale.detection.levels import whole_levels
-from edgewhale.training.cascade.composer import Composer, Scene, Target
+from edgewhale.training.cascade.composer import Composer
 from edgewhale.training.cascade.recipes import LESSONS, Recipe
+from edgewhale.training.cascade.scene import Scene, Target
 
 CALL, NO_CALL, UNKNOWN = 1, 0, -1
 _SNIPPET_SHARE = 0.22
@@ -37,6 +38,7 @@ class Strip:
         steps = recipe.strip_frames // STEP_FRAMES
         self.levels: Floats = np.zeros((recipe.strip_frames, design.front_end.bins), np.float32)
         self.truth: npt.NDArray[np.int8] = np.full((steps, len(recipe.kinds)), UNKNOWN, np.int8)
+        self.from_clip = np.zeros(steps, bool)
         self.scene_starts = np.zeros(steps, int)
         self.times_s = np.array([step_time_s(design, step) for step in range(steps)])
         self.wanted: list[Wanted] = []
@@ -60,6 +62,8 @@ class Strip:
         for index, kind in enumerate(self._recipe.kinds):
             if kind in scene.known:
                 self.truth[here, index] = NO_CALL
+        for at_s in scene.clips_at_s:
+            self.from_clip[here] |= np.abs(self.times_s[here] - first * self._step_s - at_s) < 0.8
         for target in scene.targets:
             self._mark(target, here, len(samples) / design.front_end.rate_hz)
         self._used += steps + self._gap
@@ -72,10 +76,13 @@ class Strip:
         index, offset_s = self._recipe.kinds.index(label.kind), here.start * self._step_s
         whole = end_s - start_s > min(0.7 * (label.end_s - label.start_s), 6)
         sure = label.sure and whole
-        away_s = np.abs(self.times_s[here] - offset_s - lesson.moment_s(start_s, end_s))
-        vague_s = 2.7 * lesson.slack_s + target.doubt_s + (0 if sure else (end_s - start_s) / 2)
+        times_s = self.times_s[here] - offset_s
+        away_s = np.abs(times_s - lesson.moment_s(start_s, end_s))
+        vague = away_s < 2.7 * lesson.slack_s + target.doubt_s
+        if not sure:
+            vague |= (times_s > start_s) & (times_s < end_s)
         truth = self.truth[here, index]
-        truth[(away_s < vague_s) & (truth != CALL)] = UNKNOWN
+        truth[vague & (truth != CALL)] = UNKNOWN
         near = np.flatnonzero(away_s <= lesson.slack_s + target.doubt_s)
         if sure and len(near):
             truth[near] = CALL

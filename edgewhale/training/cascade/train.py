@@ -13,7 +13,7 @@ from edgewhale.training.cascade.folder import write_folder
 from edgewhale.training.cascade.library import Snippet, Track, prepare_snippets, prepare_tracks
 from edgewhale.training.cascade.loss import losses
 from edgewhale.training.cascade.networks import Networks
-from edgewhale.training.cascade.recipes import LESSONS, Recipe
+from edgewhale.training.cascade.recipes import LESSONS, Recipe, terms_of
 from edgewhale.training.cascade.strips import Strip
 from edgewhale.training.optimise import optimise
 
@@ -25,17 +25,19 @@ def train(recipe: Recipe, corpus: Corpus, folder: Path, checkpoint: Path | None 
     denoiser = train_denoiser(recipe, tracks, max(1, recipe.steps // 20))
     write_denoiser(folder, denoiser, recipe.design.front_end)
     sources = {track.source for track in tracks} | ({CLIP_SOURCE} if snippets else set())
-    manifest = recipe.manifest.model_copy(update={"sources": tuple(sorted(sources))})
+    provenance = {"sources": tuple(sorted(sources)), "terms": terms_of(sources)}
+    manifest = recipe.manifest.model_copy(update=provenance)
     write_folder(folder, networks, recipe.design, manifest)
 
 
 def gather(recipe: Recipe, corpus: Corpus) -> tuple[list[Track], list[Snippet]]:
     rate_hz = recipe.design.front_end.rate_hz
-    recordings = [r for split in recipe.splits for r in corpus.recordings(split)]
-    allowed = [r for r in recordings if r.source not in recipe.without]
-    use_clips = "right.upcall" in recipe.kinds and CLIP_SOURCE not in recipe.without
-    clips = [clip for split in recipe.splits if use_clips for clip in corpus.clips(split)]
-    return prepare_tracks(allowed, recipe.kinds, rate_hz), prepare_snippets(clips, rate_hz)
+    corpus = Corpus(corpus.path, corpus.left_out | recipe.without)
+    recordings = [each for split in recipe.splits for each in corpus.recordings(split)]
+    clips = [
+        c for split in recipe.splits if "right.upcall" in recipe.kinds for c in corpus.clips(split)
+    ]
+    return prepare_tracks(recordings, recipe.kinds, rate_hz), prepare_snippets(clips, rate_hz)
 
 
 def untrained(recipe: Recipe) -> Networks:
@@ -65,4 +67,4 @@ def teach(
     def next_losses() -> dict[str, torch.Tensor]:
         return losses(rng, networks, recipe.design, Strip(recipe, composer))
 
-    optimise(networks, next_losses, recipe.steps, recipe.rate, checkpoint)
+    optimise(networks, next_losses, recipe.steps, recipe.rate, checkpoint, recipe.adam)

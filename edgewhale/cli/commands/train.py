@@ -1,0 +1,100 @@
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edgewhale.cli.label_options import AllReviewed, Label, LabelColumn, Labels
+from edgewhale.errors import UsageError
+
+
+def command(
+    model: Annotated[str, Argument(help="The model to fine-tune, or to rebuild from the corpus.")],
+    out: Annotated[Path, Option(help="The new model's folder.", show_default=False)],
+    audio: Annotated[
+        list[Path] | None, Argument(help="Your recordings: files or folders.", show_default=False)
+    ] = None,
+    labels: Labels = None,
+    label: Label = None,
+    label_column: LabelColumn = None,
+    all_reviewed: AllReviewed = False,
+    verdicts: Annotated[
+        list[Path] | None, Option(help="A daemon's state folder, to learn from its verdicts.")
+    ] = None,
+    corpus: Annotated[Path | None, Option(help="Train from nothing, on this corpus.")] = None,
+    without: Annotated[
+        list[str] | None, Option(help="A source of the corpus to leave out; repeat it.")
+    ] = None,
+    keep_val: Annotated[
+        bool, Option("--keep-val", help="Leave the corpus's val split out, to measure on it.")
+    ] = False,
+    effort: Annotated[float, Option(min=1e-4, max=100, help="Scales the number of steps.")] = 1.0,
+    seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+) -> None:
+    """Fine-tune a model on your labels or verdicts, or rebuild one from the corpus."""
+    if bool(corpus) == bool(audio or verdicts):
+        raise UsageError("give your recordings or --verdicts to fine-tune, or else --corpus")
+    if (without or keep_val) if not corpus else (labels or label):
+        raise UsageError("--without and --keep-val go with --corpus, and labels with recordings")
+    import structlog
+    import torch
+
+    from edgewhale.training.staging import staged
+
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    # The networks are too small for a second thread to pay.
+    torch.set_num_threads(1)
+    out = out.resolve()
+    with staged(out, repr((model, corpus, without, keep_val, effort, seed))) as stage:
+        if corpus:
+            _rebuild(model, corpus, *stage, without or [], keep_val, effort, seed)
+        else:
+            from edgewhale.detection.models import load_model
+            from edgewhale.evaluation.labelled import labelled_recordings
+            from edgewhale.training.fine_tune import fine_tune
+            from edgewhale.training.verdicts import verdict_recordings
+
+            base = load_model(model)
+            recordings = [each for folder in verdicts or [] for each in verdict_recordings(folder)]
+            if audio:
+                recordings += labelled_recordings(
+                    audio,
+                    labels or [],
+                    [call.kind for call in base.manifest.calls],
+                    rules=label or [],
+                    label_column=label_column,
+                    all_reviewed=all_reviewed,
+                    notify=lambda line: print(f"edgewhale: warning: {line}", file=sys.stderr),
+                )
+            comparison = fine_tune(base, recordings, stage.folder, out.name, effort, seed)
+            print(*comparison.lines(), sep="\n")
+    print(f"The model is in {out}")
+
+
+def _rebuild(
+    name: str,
+    corpus_path: Path,
+    folder: Path,
+    checkpoints: Path,
+    without: list[str],
+    keep_val: bool,
+    effort: float,
+    seed: int,
+) -> None:
+    from edgewhale.annotations.corpus import Corpus
+    from edgewhale.training.cascade.recipes import RECIPES
+    from edgewhale.training.cascade.train import train
+
+    corpus = Corpus(corpus_path).without(without)
+    if name.startswith("paper-"):
+        from edgewhale.training.paper.train import train_paper_model
+
+        train_paper_model(name, corpus, folder, checkpoints, effort, seed)
+    elif recipe := RECIPES.get(name):
+        steps = max(1, round(recipe.steps * effort))
+        splits = ("train",) if keep_val else recipe.splits
+        recipe = replace(recipe, steps=steps, splits=splits, seed=seed)
+        train(recipe, corpus, folder, checkpoints / "cascade.pt")
+    else:
+        raise UsageError(f'no recipe "{name}"; give {", ".join(RECIPES)} or a paper-... name')

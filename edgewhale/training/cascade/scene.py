@@ -1,0 +1,30 @@
+"""A stretch of training audio, and what is known to be in it."""
+
+from dataclasses import dataclass, field
+
+from edgewhale.annotations.corpus import Label
+from edgewhale.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """`doubt_s` is how far the call may be from where its label says."""
+
+    label: Label
+    doubt_s: float = 0.0
+
+
+@dataclass(slots=True)
+class Scene:
+    """`known` holds the kinds of call that `targets` has all of."""
+
+    samples: Floats
+    colour_db: Floats
+    known: frozenset[str]
+    targets: list[Target] = field(default_factory=list)
+    clips_at_s: list[float] = field(default_factory=list)
+    """The middles of the clips in it, whose labels are sometimes wrong."""
+
+    def has_call_near(self, at_s: float, within_s: float) -> bool:
+        labels = (target.label for target in self.targets)
+        return any(abs((call.start_s + call.end_s) / 2 - at_s) < within_s for call in labels)
