@@ -1,0 +1,65 @@
+"""Fine-tuning to a site that the base model never heard: Samana, with its humpback song.
+
+    edgewhale train right-whale --corpus ../shared/corpus --without samana --keep-val --out base
+    python bench/site_tuning.py base
+
+The site has no upcalls, so recall is checked on Stellwagen's and Cape Cod's.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+
+from edgewhale.annotations.corpus import Corpus
+from edgewhale.detection.models import load_model
+from edgewhale.evaluation.corpus import evaluate_corpus
+from edgewhale.evaluation.scores import score_model
+from edgewhale.evaluation.text import aligned
+from edgewhale.training.fine_tune import fine_tune
+
+SITE = "samana"
+
+
+def at_site(corpus, split):
+    return [each for each in corpus.recordings(split) if each.source == SITE]
+
+
+def measure(model, corpus, split):
+    upcalls, gunshots = score_model(model, at_site(corpus, split))
+    report = evaluate_corpus(model, corpus, split, scene_minutes=0)
+    stellwagen = report.score("right.upcall", "Stellwagen")
+    return [
+        str(upcalls.errors),
+        str(gunshots.errors),
+        f"{stellwagen.found} of {len(stellwagen.labelled)}",
+        f"{report.clips.auc:.4f}",
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("base", type=Path)
+    parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
+    parser.add_argument("--splits", nargs="+", default=["val", "test"])
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    corpus, base = Corpus(arguments.corpus), load_model(arguments.base)
+    if SITE in base.manifest.sources:
+        parser.error(f"{base.id} was trained on {SITE}")
+    rows = [["", "false upcalls", "false gunshots", "Stellwagen upcalls found", "Cape Cod AUC"]]
+    with tempfile.TemporaryDirectory() as folder:
+        began_s = time.process_time()
+        comparison = fine_tune(base, at_site(corpus, "train"), Path(folder), SITE)
+        print(f"Fine-tuned in {time.process_time() - began_s:.0f} s of CPU")
+        print(*comparison.lines(), sep="\n")
+        for split in arguments.splits:
+            for name, model in (("before", base), ("after", load_model(folder))):
+                rows.append([f"{split}, {name}", *measure(model, corpus, split)])
+    print(*aligned(rows), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
