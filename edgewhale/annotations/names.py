@@ -7,20 +7,22 @@ from collections.abc import Collection, Iterable
 from edgewhale.errors import UsageError
 
 OTHER = "other"
+_UNMISTAKABLE = ("upcall", "gunshot")
+
+OWN_OUTPUT = ".edgewhale."
+"""In the names of the tables that `detect` puts in a folder, which are nobody's labels."""
 
 
 class LabelMap:
     """Rules are `NAME=KIND`, `NAME=KIND?` for an unsure call, or `NAME=other`. `*` is any other.
 
-    A kind's own name needs no rule. Nor does a call's, such as `upcall`, if one species makes it.
+    A kind's own name needs no rule. Nor do `upcall` and `gunshot`.
     """
 
     def __init__(self, rules: Iterable[str], kinds: Collection[str]) -> None:
         self._example = next(iter(kinds))
-        calls = Counter(kind.partition(".")[2] for kind in kinds)
-        self._meanings = {kind: kind for kind in kinds} | {
-            call: kind for kind in kinds if calls[call := kind.partition(".")[2]] == 1
-        }
+        calls = {call: kind for kind in kinds if (call := kind.partition(".")[2]) in _UNMISTAKABLE}
+        self._meanings = calls | {kind: kind for kind in kinds}
         self.named_kinds: set[str] = set()
         for rule in rules:
             name, equals, meaning = (plain(part) for part in rule.rpartition("="))

@@ -63,7 +63,9 @@ def _usable(path: Path, models: Sequence[Model], notices: Notices) -> AudioFile 
     except UnreadableAudioError as error:
         notices.fail(str(error))
         return None
-    if file.cut_short:
+    if file.overrun:
+        notices.warn(f"{path}: longer than its header says; reading all {file.seconds:.1f} s")
+    elif file.cut_short:
         notices.warn(f"{path}: cut short; reading the {file.seconds:.1f} s that it holds")
     elif not file.frames:
         notices.warn(f"{path}: holds no audio")

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
+from edgewhale.annotations.names import OWN_OUTPUT
 from edgewhale.archive.catalogue import Entry
 from edgewhale.archive.formats import Audacity, Format
 from edgewhale.audio.files import AUDIO_SUFFIXES
 from edgewhale.detection.call import Call
 from edgewhale.errors import UsageError
-from edgewhale.evaluation.labelled import OWN_OUTPUT
 
 
 class Destination:
@@ -74,7 +74,7 @@ def _plain(path: Path) -> Path:
 
 def _is_stream(path: Path) -> bool:
     """Renaming onto /dev/stdout or a pipe would replace it."""
-    return path.is_char_device() or path.is_fifo() or path.absolute().is_relative_to("/dev/fd")
+    return path.is_char_device() or path.is_fifo() or str(path.parent) in ("/dev", "/dev/fd")
 
 
 def _beside(path: Path, ending: str) -> Path:

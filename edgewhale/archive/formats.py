@@ -4,7 +4,7 @@ import csv
 import math
 from collections.abc import Iterable
 from datetime import timedelta
-from pathlib import PurePath
+from pathlib import Path
 from typing import ClassVar, Literal, TextIO
 
 from edgewhale.archive.catalogue import Entry
@@ -121,12 +121,12 @@ class Raven(Format):
 
     def _write(self, found: FileDetection) -> None:
         self._selections += 1
-        fields = found.model_dump(mode="json")
+        fields, path = found.model_dump(mode="json"), Path(found.file).absolute()
         cells = (
             *(self._selections, "Spectrogram 1", found.channel),
             *(f"{self._before_s + s:.3f}" for s in (found.start_s, found.end_s)),
             *(f"{hz:.1f}" for hz in (found.low_hz, found.high_hz)),
-            *(_as_text(path, "./") for path in (PurePath(found.file).name, found.file)),
+            *(_as_text(path.name, "./"), str(path)),
             *(_cell(fields[name]) for name in ("start_s", "start", "score", "snr_db", "model")),
             _cell(f"{found.species}.{found.call}"),
         )

@@ -35,6 +35,7 @@ def detect_archive(
     began_s = time.monotonic()
     notices = Notices(lambda line: print(f"edgewhale: {line}", file=sys.stderr))
     files = find_files(paths, AUDIO_SUFFIXES, notices.fail)
+    ledger_path = None
     try:
         destination = Destination(out, FORMATS[format or format_for(out or "")], files)
         if plot:
@@ -46,15 +47,20 @@ def detect_archive(
             return False
         total = sum(e.file.seconds * e.file.channels for stream in streams for e in stream)
         with ExitStack() as stack:
-            ledger = stack.enter_context(open_ledger(destination.prepare(), settings))
             workers = stack.enter_context(
                 cluster_workers(settings, scheduler, notices.warn)
                 if scheduler
                 else local_workers(settings, jobs or cores())
             )
+            ledger_path = destination.prepare()
+            ledger = stack.enter_context(open_ledger(ledger_path, settings))
             survey = Survey(workers, ledger, notices, stack.enter_context(_progress(total)))
             found = survey.run(streams)
             destination.write(((e, pictures.passing(e, c)) for e, c in found) if plot else found)
+    except KeyboardInterrupt:
+        if ledger_path:
+            print("edgewhale: interrupted; the same command will resume", file=sys.stderr)
+        raise
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -16,7 +16,7 @@ from edgewhale.detection.files import calls_in
 from edgewhale.detection.models import DEFAULT_MODELS, Model, load_model, shipped_models
 from edgewhale.errors import EdgewhaleError
 
-_STACKED_SAMPLES = 2**20
+_STACKED_SAMPLES = 2**19
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ def analyse(
     for shard, outcome in zip(shards, outcomes, strict=True):
         alike[shard.rate_hz, len(shard.rows), shard.frames].append((shard, outcome))
     for (rate_hz, width, frames), group in alike.items():
-        size = max(1, min(4 * SHARD_CHANNELS, _STACKED_SAMPLES // max(frames, 1)) // width)
+        size = max(1, min(SHARD_CHANNELS, _STACKED_SAMPLES // max(frames, 1)) // width)
         for stack in (group[at : at + size] for at in range(0, len(group), size)):
             reading = [_read(shard, outcome, stop) for shard, outcome in stack]
             chunks = reading[0] if len(stack) == 1 else _side_by_side(reading)

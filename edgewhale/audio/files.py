@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -21,7 +21,8 @@ AUDIO_SUFFIXES = frozenset({".wav", ".rf64", ".w64", ".bwf", ".flac", ".aif", ".
 MAX_RATE_HZ = 4_000_000
 MAX_CHANNELS = 1024  # libsndfile's own limit.
 
-_CHUNK_SAMPLES = 2**19
+_CHUNK_SAMPLES = 2**18
+_MOST_PADDING = 4096
 _EVERY_CHANNEL = slice(None)
 # libsndfile mends a wrong length silently, and says so only in its log.
 _WRONG_LENGTH = re.compile(r"^ *(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -29,6 +30,15 @@ _WRONG_LENGTH = re.compile(r"^ *(?:data|SSND|Riff size) : (\d+) \(should be (\d+
 
 class UnreadableAudioError(EdgewhaleError):
     pass
+
+
+class Overrun(NamedTuple):
+    """How to read a WAV's audio as bare samples, when it runs on past its stated length."""
+
+    offset: int
+    rate_hz: int
+    channels: int
+    subtype: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +50,7 @@ class AudioFile:
     channels: int
     frames: int
     cut_short: bool = False
-    unset_length_at: int | None = None
-    """Where in the header the recorder left the length at zero, if it did."""
+    overrun: Overrun | None = None
 
     @property
     def seconds(self) -> float:
@@ -54,12 +63,12 @@ class AudioFile:
         stop: int | None = None,
         rows: slice = _EVERY_CHANNEL,
     ) -> Iterator[Floats]:
-        """`(channels, n)[rows]` from frame `start` up to `stop`, by default 2 MB at a time."""
+        """`(channels, n)[rows]` from frame `start` up to `stop`, by default 1 MB at a time."""
         step = chunk_frames or _CHUNK_SAMPLES // self.channels
         stop = self.frames if stop is None else min(stop, self.frames)
         if start >= stop:
             return
-        with _opened(self.path, self.unset_length_at) as sound:
+        with _opened(self.path, self.overrun) as sound:
             if start:
                 sound.seek(start)
             for at in range(start, stop, step):
@@ -83,7 +92,7 @@ def open_audio(path: Path) -> AudioFile:
     with _opened(path) as sound:
         rate_hz, channels, frames = sound.samplerate, sound.channels, sound.frames
         lengths = _WRONG_LENGTH.findall(sound.extra_info)
-        container = sound.format
+        container, subtype = sound.format, sound.subtype
     if rate_hz > MAX_RATE_HZ:
         raise UnreadableAudioError(
             f"{path}: its header says {rate_hz:,} Hz and the limit is {MAX_RATE_HZ:,}; resample it"
@@ -91,9 +100,11 @@ def open_audio(path: Path) -> AudioFile:
     if container == "FLAC" and not _reaches(path, frames - 1):
         beyond = bisect.bisect(range(frames), False, key=lambda frame: not _reaches(path, frame))
         return AudioFile(path, rate_hz, channels, max(beyond - 1, 0), cut_short=True)
-    if not frames and container in ("WAV", "WAVEX") and (at := _unset_length_at(path)):
-        with _opened(path, at) as sound:
-            return AudioFile(path, rate_hz, channels, sound.frames, True, at)
+    plain_wav = container in ("WAV", "WAVEX") and subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
+    if plain_wav and (offset := _overrun_offset(path)):
+        overrun = Overrun(offset, rate_hz, channels, subtype)
+        with _opened(path, overrun) as sound:
+            return AudioFile(path, rate_hz, channels, sound.frames, overrun=overrun)
     cut_short = any(int(claimed) > int(real) for claimed, real in lengths)
     return AudioFile(path, rate_hz, channels, frames, cut_short)
 
@@ -114,14 +125,17 @@ def _read(sound: soundfile.SoundFile, frames: int, rows: slice) -> Floats:
 
 
 @contextmanager
-def _opened(path: Path, unset_length_at: int | None = None) -> Iterator[soundfile.SoundFile]:
+def _opened(path: Path, overrun: Overrun | None = None) -> Iterator[soundfile.SoundFile]:
     try:
         if path.is_fifo() or path.is_char_device():
             raise UnreadableAudioError(f"{path}: not a file; read a pipe with edgewhale run")
-        with _Mended(path, unset_length_at) as file:
-            # Given a name, libsndfile would guess a format from it, and not say why it can't open.
-            source = file if unset_length_at else os.dup(file.fileno())
-            with soundfile.SoundFile(source) as sound:
+        with _Tail(path, overrun.offset if overrun else 0) as file:
+            if overrun:
+                opened = soundfile.SoundFile(file, "r", *overrun[1:], "LITTLE", "RAW")
+            else:
+                # Given a name, libsndfile would guess a format from it, and not say why it failed.
+                opened = soundfile.SoundFile(os.dup(file.fileno()))
+            with opened as sound:
                 yield sound
     except OSError as error:
         raise UnreadableAudioError(
@@ -145,26 +159,38 @@ def _reaches(path: Path, frame: int) -> bool:
     return True
 
 
-def _unset_length_at(path: Path) -> int | None:
-    """A recorder that loses power never goes back to write the length of its audio."""
+def _overrun_offset(path: Path) -> int | None:
+    """Where a WAV's audio starts, if what follows its stated end is more audio.
+
+    A recorder that loses power never writes the final length, and one past 4 GB can't.
+    """
+    size, at = path.stat().st_size, 12
     with path.open("rb") as file:
-        header = file.read(2**16)
-    at = header.find(b"data\0\0\0\0")
-    riff_end = int.from_bytes(header[4:8], "little") + 8
-    return at + 4 if at > 0 and riff_end <= at + 8 < path.stat().st_size else None
+
+        def chunk(at: int) -> tuple[bytes, int]:
+            file.seek(at)
+            name, length = file.read(4), int.from_bytes(file.read(4), "little")
+            return name, at + 8 + length + length % 2
+
+        while at < size and (found := chunk(at))[0] != b"data":
+            at = found[1]
+        _, end = chunk(at)
+        following, its_end = chunk(end)
+    is_chunk = re.fullmatch(rb"[\w ]{4}", following) and its_end <= size + 1
+    is_padding = size - end <= (_MOST_PADDING if end > at + 8 else 0)
+    return None if is_chunk or is_padding or following.startswith(b"ID3") else at + 8
 
 
-class _Mended(io.FileIO):
-    """Reads an unset length as "to the end of the file"."""
+class _Tail(io.FileIO):
+    """A file that seems to start at `offset`."""
 
-    def __init__(self, path: Path, unset_length_at: int | None) -> None:
+    def __init__(self, path: Path, offset: int) -> None:
         super().__init__(path)
-        self._at = unset_length_at
+        self._offset = offset
+        self.seek(0)
 
-    def readinto(self, buffer: Any, /) -> int | None:
-        start = self.tell()
-        count = super().readinto(buffer)
-        if self._at and count:
-            for index in range(max(self._at - start, 0), min(self._at + 4 - start, count)):
-                buffer[index : index + 1] = b"\xff"
-        return count
+    def seek(self, at: int, whence: int = os.SEEK_SET, /) -> int:
+        return super().seek(at + self._offset * (whence == os.SEEK_SET), whence) - self._offset
+
+    def tell(self) -> int:
+        return super().tell() - self._offset

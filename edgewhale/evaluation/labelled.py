@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from edgewhale.annotations.cells import TableError
 from edgewhale.annotations.corpus import Label, Recording
-from edgewhale.annotations.names import LabelMap, plain
+from edgewhale.annotations.names import OWN_OUTPUT, LabelMap, plain
 from edgewhale.annotations.tables import NotATableError, Selection, read_table
 from edgewhale.audio.file_search import find_files
 from edgewhale.audio.files import AUDIO_SUFFIXES, AudioFile, open_audio
@@ -17,8 +17,6 @@ from edgewhale.evaluation.report import Report
 from edgewhale.evaluation.scores import score_model
 
 TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
-OWN_OUTPUT = ".edgewhale."
-"""In the names of the tables that `detect` puts in a folder, which are nobody's labels."""
 
 Rows = list[tuple[Path, Selection]]
 

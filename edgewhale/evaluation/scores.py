@@ -110,9 +110,13 @@ class Score:
     def point_for(self, false_per_hour: float) -> Point | None:
         """The most calls found within a false-alarm rate, with no false alarm to spare."""
         allowed = false_per_hour * self.hours
-        within = (point for point in self.curve() if point.false_alarms <= allowed)
-        best = max(within, key=lambda point: (point.found, -point.false_alarms), default=None)
-        return best if self.hours else None
+        within = [point for point in self.curve() if point.false_alarms <= allowed]
+        if not (within and self.hours):
+            return None
+        best = max(within, key=lambda point: (point.found, -point.false_alarms))
+        # Of the thresholds that do equally well here, the middle one is safest on other audio.
+        equal = [point.threshold for point in within if point[1:] == best[1:]]
+        return best._replace(threshold=round((equal[0] + equal[-1]) / 2, 4))
 
     def as_json(self, worst: int = 0) -> dict[str, Any]:
         false, judged = len(self.false_alarms), self._judged()

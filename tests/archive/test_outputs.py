@@ -37,9 +37,9 @@ def test_crowsetta_opens_a_raven_table_whose_times_run_through_the_files(audio, 
 def test_a_table_written_here_reads_back_as_labels(audio, tmp_path, name):
     edgewhale("detect", audio, "--out", name)
     rows = read_table(tmp_path / name)
-    assert [(row.file, row.channel, row.name) for row in rows] == [
-        ("in/north/a.wav", 1, "right.upcall"),
-        ("in/south/b.wav", 2, "right.upcall"),
+    assert [(tmp_path / row.file, row.channel, row.name) for row in rows] == [
+        (tmp_path / "in/north/a.wav", 1, "right.upcall"),
+        (tmp_path / "in/south/b.wav", 2, "right.upcall"),
     ]
     assert [row.start_s for row in rows] == near([3, 6])
 

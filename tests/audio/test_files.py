@@ -43,13 +43,30 @@ class TestEveryContainer:
         np.testing.assert_array_equal(file.read(), SOUND[:, : file.frames])
 
 
-@pytest.mark.parametrize("riff_size", [0, 8, 36])
-def test_a_wav_whose_length_was_never_written_is_read_whole(tmp_path, riff_size):
+@pytest.mark.parametrize(("riff_size", "length"), [(0, 0), (8, 0), (36, 0), (8036, 8000)])
+def test_a_wav_whose_final_length_was_never_written_is_read_whole(tmp_path, riff_size, length):
     path = saved(tmp_path / "a.wav")
     data = bytearray(path.read_bytes())
-    data[4:8], data[40:44] = struct.pack("<I", riff_size), bytes(4)
+    data[4:8], data[40:44] = struct.pack("<I", riff_size), struct.pack("<I", length)
     path.write_bytes(data)
     np.testing.assert_array_equal(read_audio(path), SOUND)
+
+
+def test_a_wav_past_four_gigabytes_is_read_to_its_end(tmp_path):
+    path = saved(tmp_path / "a.wav")
+    audio = path.read_bytes()[44:]
+    with path.open("r+b") as file:
+        file.seek(44 + 2**32)
+        file.write(audio)
+    np.testing.assert_array_equal(open_audio(path).read(start=2**30), SOUND)
+
+
+def test_a_flac_that_states_no_length_is_read(tmp_path):
+    path = saved(tmp_path / "a.flac")
+    data = bytearray(path.read_bytes())
+    data[22:26] = bytes(4)
+    path.write_bytes(data)
+    np.testing.assert_array_equal(read_audio(path)[:, :39_999], SOUND[:, :39_999])
 
 
 def test_vendors_chunks_before_and_after_the_audio_are_not_audio(tmp_path):
@@ -80,3 +97,21 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(UnreadableAudioError, match=f"{name}.*{cause}"):
             open_audio(tmp_path / name)
+
+
+@pytest.mark.parametrize("format", ["WAV", "RF64", "FLAC", "AIFF"])
+def test_a_damaged_header_is_read_or_refused_and_never_crashes(tmp_path, format):
+    rng = np.random.default_rng(0)
+    path = saved(tmp_path / "a", format=format)
+    intact = np.frombuffer(path.read_bytes(), np.uint8)
+    refused = 0
+    for _ in range(60):
+        data = intact.copy()
+        data[rng.integers(0, 100, 3)] = rng.integers(0, 256, 3)
+        path.write_bytes(data.tobytes())
+        try:
+            file = open_audio(path)
+            assert file.read().shape == (file.channels, file.frames)
+        except UnreadableAudioError:
+            refused += 1
+    assert 0 < refused < 60

@@ -38,6 +38,7 @@ def command(
     from edgewhale.evaluation.corpus import evaluate_corpus
     from edgewhale.evaluation.labelled import evaluate_labelled, labelled_recordings
     from edgewhale.evaluation.text import report_lines
+    from edgewhale.synthesis.calls import KINDS
 
     if bool(corpus) == bool(audio) or (corpus and (labels or label)):
         raise UsageError("give either your recordings, with --labels, or --corpus")
@@ -50,7 +51,9 @@ def command(
         recordings = labelled_recordings(
             audio or [],
             labels or [],
-            list(dict.fromkeys(call.kind for each in models for call in each.manifest.calls)),
+            list(
+                dict.fromkeys([*(c.kind for each in models for c in each.manifest.calls), *KINDS])
+            ),
             rules=label or [],
             label_column=label_column,
             all_reviewed=all_reviewed,
@@ -64,5 +67,7 @@ def command(
             figures = report.as_json(worst, false_per_hour)
             lines = [json.dumps(figures)] if as_json else [*report_lines(figures), ""]
             print(*lines, sep="\n", flush=True)
+    if not reports:
+        raise UsageError("no model given detects the calls that are labelled; see edgewhale models")
     if plot:
         plot_curves(reports, plot)
