@@ -20,7 +20,7 @@ class Position(Part):
 
 
 class Alert(StoredMessage):
-    """Sent at each change of level. `expired` says that calls have stopped, not that whales left."""
+    """Sent at each change of level. `expired` says that calls stopped, not that whales left."""
 
     type: Literal["alert"] = "alert"
     id: str

@@ -41,7 +41,7 @@ class SpeciesAlert:
         config: AlertsConfig,
         memory: AlertMemory | None = None,
     ) -> None:
-        """`rules` is keyed by call, such as `upcall`. A call without one is only ever `possible`."""
+        """`rules` is keyed by call, such as `upcall`. One without a rule is only `possible`."""
         self.memory = memory or AlertMemory()
         self._species = species
         self._rules = rules

@@ -24,7 +24,7 @@ AFTER_S = 2.0
 
 BURST = 256
 CLIPS_A_SECOND = 10
-"""Past a burst, this many clips are kept for each second of audio: piling must not wear the disk."""
+"""Past a burst, this many clips are kept a second, so that piling can't wear out the disk."""
 
 _BLOCK_BYTES = 4096
 

@@ -36,6 +36,11 @@ def columns(samples: Floats, rate_hz: int, hop: int, rows: int) -> Floats:
     return levels
 
 
+def row_hz(rows: int) -> npt.NDArray[np.float64]:
+    """The middle of each row."""
+    return np.asarray(np.geomspace(LOW_HZ, HIGH_HZ, 2 * rows + 1)[1::2], np.float64)
+
+
 def to_bytes(levels_db: Floats) -> npt.NDArray[np.uint8]:
     return np.clip(np.rint((levels_db - FLOOR_DB) / STEP_DB), 0, 255).astype(np.uint8)
 
@@ -43,16 +48,15 @@ def to_bytes(levels_db: Floats) -> npt.NDArray[np.uint8]:
 @lru_cache(maxsize=8)
 def _filters(rate_hz: int, rows: int) -> list[tuple[Floats, Floats]]:
     """Each window, and the share of each of its bins in each row."""
-    edges_hz = np.geomspace(LOW_HZ, HIGH_HZ, rows + 1)
-    row_hz = np.sqrt(edges_hz[1:] * edges_hz[:-1])
+    centres_hz = row_hz(rows)
     filters = []
     for window_s, choice in zip(_WINDOWS_S, np.eye(len(_WINDOWS_S)), strict=True):
         window = hann(2 * round(window_s * rate_hz / 2))
         bin_hz = np.fft.rfftfreq(len(window), 1 / rate_hz)
-        width_hz = np.maximum(np.diff(edges_hz), bin_hz[1])
-        weights = np.clip(1 - np.abs(bin_hz[:, None] - row_hz) / width_hz, 0, None)
+        width_hz = np.maximum(np.gradient(centres_hz), bin_hz[1])
+        weights = np.clip(1 - np.abs(bin_hz[:, None] - centres_hz) / width_hz, 0, None)
         weights /= np.maximum(weights.sum(axis=0), 1e-9)
-        weights *= np.interp(np.log(row_hz), np.log(_BEST_AT_HZ), choice)
+        weights *= np.interp(np.log(centres_hz), np.log(_BEST_AT_HZ), choice)
         weights *= 2 / rate_hz / np.square(window).sum()
         filters.append((window, weights.astype(np.float32)))
     return filters
