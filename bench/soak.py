@@ -19,7 +19,12 @@ from edgewhale.benchmark.live_process import DaemonProcess
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.health import Gap
 from edgewhale.stream.store import read_journal
-from tests.support.daemon import finish, pcm, pipe_table, sea_with_upcalls
+from tests.support.daemon import (
+    finish,
+    pcm,
+    pipe_table,
+)
+from tests.support.recordings import sea
 
 LAP_S = 1024
 """A multiple of the detectors' grid, so that every lap is analysed alike."""
@@ -28,7 +33,7 @@ MOST_GROWTH_MB = 5
 
 
 def soak(laps, rate_hz, channels):
-    lap = pcm(*[sea_with_upcalls(LAP_S, *range(30, 1000, 97), rate_hz=rate_hz)] * channels)
+    lap = pcm(*[sea(LAP_S, range(30, 1000, 97), rate_hz=rate_hz)] * channels)
     config = "[evidence]\nquota_mb = 5\n" + pipe_table(channels, rate_hz=rate_hz)
     readings = []
     with DaemonProcess(config) as daemon:

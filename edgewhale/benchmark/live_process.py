@@ -141,7 +141,7 @@ class DaemonProcess:
         return [own, *(Path(f"/proc/{pid}") for pids in lists for pid in pids.split())]
 
     def _listen(self, socket: "zmq.Socket[bytes]") -> None:
-        flags = {
+        flags: dict[int, threading.Event] = {
             zmq.EVENT_HANDSHAKE_SUCCEEDED: self._connected,
             zmq.EVENT_DISCONNECTED: self._disconnected,
         }

@@ -89,7 +89,7 @@ class Daemon:
             workers = ThreadPoolExecutor(config.threads.workers, "worker")
             stack.callback(workers.shutdown, wait=False, cancel_futures=True)
             crew = Crew(
-                submit=partial(workers.submit, self._guarded),
+                submit=lambda job: workers.submit(self._guarded, job),
                 tell=self._inbox.put,
                 shed=lambda: self._shedder.shed,
             )

@@ -24,6 +24,7 @@ from edgewhale.daemon.worst_case import worst_case_cores
 from edgewhale.detection.models import Model
 from edgewhale.errors import EdgewhaleError
 from edgewhale.machine import cores
+from edgewhale.mitigation.species import list_species
 from edgewhale.stream.publisher import Publisher
 
 Verdict = Literal["ok", "warn", "FAIL"]
@@ -52,6 +53,7 @@ def preflight(config: Config) -> Iterator[Check]:
     """Changes nothing on the machine. A bad model raises, as it would for the daemon."""
     yield Check("ok", "config", f'node "{config.node}", {config.origin} audio')
     models = load_models(config)
+    list_species(models, config)  # Refuses an alert rule for a call that no model knows.
     for model in models:
         yield Check("ok", "model", f"{model.id}: {', '.join(model.species)}")
     needed = 0.0

@@ -1,8 +1,10 @@
 """Real capture: PortAudio and ALSA reading from private PulseAudio servers."""
 
 import os
-import signal
+import select
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import numpy as np
@@ -11,8 +13,31 @@ import pytest
 import soundfile
 
 from edgewhale.benchmark.live_process import DaemonProcess, source_table
-from tests.support.daemon import edgewhale, is_a, reasons_are, sea_with_upcalls, utc
+from tests.support.daemon import (
+    is_a,
+    pcm,
+    run_program,
+    utc,
+)
 from tests.support.pulse import Card
+from tests.support.recordings import sea
+
+# PulseAudio queues audio for a slow reader, so it can't be made to overflow.
+OVERFLOWING_CARD = """
+import itertools, struct, time
+
+def query_devices(*_):
+    return {"index": 0, "default_samplerate": 8000}
+
+class RawInputStream:
+    samplerate, read_available, blocks = 8000, 0, itertools.count()
+    def __init__(self, *_): pass
+    def start(self): pass
+    def read(self, frames):
+        overflowed = next(self.blocks) == 2
+        time.sleep(1.25 if overflowed else 0.25)
+        return struct.pack("2f", 0.1, -0.1) * (frames // 2), overflowed
+"""
 
 
 @pytest.fixture
@@ -29,9 +54,29 @@ def make_card(tmp_path):
 @pytest.fixture
 def upcalls(tmp_path):
     """A call every four seconds."""
-    sea = sea_with_upcalls(120, *range(2, 118, 4))
-    soundfile.write(tmp_path / "upcalls.wav", sea, 2000, "FLOAT")
+    audio = sea(120, range(2, 118, 4))
+    soundfile.write(tmp_path / "upcalls.wav", audio, 2000, "FLOAT")
     return tmp_path / "upcalls.wav"
+
+
+@pytest.fixture
+def slow_card(tmp_path):
+    """It accepts 48 kHz and runs at 44.1: ALSA's file plug-in, fed from here at that pace."""
+    os.mkfifo(fifo := tmp_path / "slow")
+    with (tmp_path / ".asoundrc").open("a") as file:
+        file.write(f'pcm.slow {{ type file slave.pcm null file "/dev/null" infile "{fifo}" }}\n')
+    block, done = pcm(sea(6))[:48_000], threading.Event()
+
+    def feed(file):
+        due_s = time.monotonic()
+        while not done.wait((due_s := due_s + 12_000 / 44_100) - time.monotonic()):
+            if not select.select([file], [], [], 0)[0]:
+                file.write(block)
+
+    with fifo.open("r+b", buffering=0) as file, ThreadPoolExecutor() as pool:
+        pool.submit(feed, file)
+        yield source_table(name="slow", kind="device", device="slow", rate_hz=48_000)
+        done.set()
 
 
 def device_table(name, **keys):
@@ -46,13 +91,13 @@ def reason_of(source, reason):
     return matches
 
 
-def test_a_card_may_be_missing_stall_and_be_replugged_without_harm_to_another(
-    make_card, environment, upcalls
+def test_cards_may_be_missing_stall_be_replugged_or_change_rate_without_harm_to_another(
+    make_card, slow_card, environment, upcalls
 ):
     bow, stern = make_card("bow", "s24le"), make_card("stern", "s32le")
     stern.plug_in()
     stern.play(upcalls)
-    with DaemonProcess(device_table("bow") + device_table("stern")) as daemon:
+    with DaemonProcess(device_table("bow") + device_table("stern") + slow_card) as daemon:
         daemon.start(environment)
 
         def after(action, reason):
@@ -64,7 +109,7 @@ def test_a_card_may_be_missing_stall_and_be_replugged_without_harm_to_another(
             bow.plug_in()
             bow.play(upcalls)
 
-        daemon.wait_for(reasons_are("missing", None))
+        daemon.wait_for(reason_of("bow", "missing"))
         assert 'no free input device matches "bow"; see edgewhale devices' in daemon.log
         after(plug_in, None)
         stalled_at, _ = after(bow.stall, "stalled")
@@ -72,7 +117,10 @@ def test_a_card_may_be_missing_stall_and_be_replugged_without_harm_to_another(
         unplugged_at, _ = after(bow.unplug, "unplugged")
         _, replugged_at = after(plug_in, None)
         call = daemon.wait_for(is_a("detection", source="bow"), after=replugged_at)
-        assert len(daemon.family()) == 3, "one capture process for each card"
+        changed = daemon.wait_for(is_a("gap", source="slow", reason="rate_changed"))
+        daemon.wait_for(reason_of("slow", None), after=changed["at"] - 0.1)
+        assert "gives 44100 Hz, not 48000" in daemon.log
+        assert len(daemon.family()) == 4, "one capture process for each card"
 
     gaps = {gap["reason"]: gap for gap in daemon.of_type("gap") if gap["source"] == "bow"}
     for reason, span in (
@@ -91,12 +139,12 @@ def test_a_card_may_be_missing_stall_and_be_replugged_without_harm_to_another(
 def test_a_chosen_channel_is_heard_and_a_killed_daemon_lets_go_of_its_card(
     make_card, environment, tmp_path
 ):
-    stereo = np.stack([sea_with_upcalls(60), sea_with_upcalls(60, *range(2, 58, 3))], axis=1)
+    stereo = np.stack([sea(60), sea(60, range(2, 58, 3))], axis=1)
     soundfile.write(tmp_path / "stereo.wav", stereo, 2000)
     card = make_card("bow", channels=2)
     card.plug_in()
     card.play(tmp_path / "stereo.wav")
-    assert "bow" in edgewhale("devices", env=environment).stdout
+    assert "bow" in run_program("devices", env=environment).stdout
     with DaemonProcess(device_table("bow", channels=2, use_channels=[2])) as daemon:
         daemon.start(environment)
         assert daemon.wait_for(is_a("detection"))["channel"] == 2
@@ -109,17 +157,10 @@ def test_a_chosen_channel_is_heard_and_a_killed_daemon_lets_go_of_its_card(
             time.sleep(0.05)
 
 
-def test_audio_lost_while_the_capture_process_is_held_up_is_a_gap(make_card, environment, upcalls):
-    card = make_card("bow")
-    card.plug_in()
-    card.play(upcalls)
+def test_an_overflow_is_a_gap_of_the_length_that_was_lost(environment, tmp_path):
+    (tmp_path / "sounddevice.py").write_text(OVERFLOWING_CARD)
     with DaemonProcess(device_table("bow")) as daemon:
-        daemon.start(environment)
-        daemon.wait_for(reasons_are(None))
-        child = int(daemon.family()[1].name)
-        os.kill(child, signal.SIGSTOP)
-        time.sleep(2)
-        os.kill(child, signal.SIGCONT)
+        daemon.start(environment | {"PYTHONPATH": str(tmp_path)})
         gap = daemon.wait_for(is_a("gap"))
-    assert gap["reason"] in ("overflow", "slipped", "stalled")
-    assert utc(gap["end"]) - utc(gap["start"]) > 0.5
+    assert gap["reason"] == "overflow"
+    assert utc(gap["end"]) - utc(gap["start"]) == pytest.approx(1.25, abs=0.5)

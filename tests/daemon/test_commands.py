@@ -4,20 +4,21 @@ import re
 import numpy as np
 import soundfile
 
-from edgewhale.benchmark.live_process import config_text, source_table
-from tests.support.daemon import edgewhale, sea_with_upcalls
-
-ANY_PORT = "tcp://127.0.0.1:*"
+from edgewhale.benchmark.live_process import source_table
+from tests.support.daemon import (
+    run_program,
+    write_config,
+)
+from tests.support.recordings import sea
 
 
 def check(tmp_path, tables):
-    (tmp_path / "node.toml").write_text(config_text(tables, tmp_path / "state", ANY_PORT, ANY_PORT))
     environment = os.environ | {"HOME": str(tmp_path)}
-    return edgewhale("check", "--config", tmp_path / "node.toml", env=environment)
+    return run_program("check", "--config", write_config(tmp_path, tables), env=environment)
 
 
 def test_the_demo_says_it_is_simulated_shows_calls_and_counts_them():
-    result = edgewhale("demo", "--seconds", 48, "--speed", 0)
+    result = run_program("demo", "--seconds", 48, "--speed", 0)
     assert (result.returncode, result.stderr) == (0, "")
     assert "simulated" in result.stdout.splitlines()[0]
     found, planted = map(int, re.search(r"Found (\d+) of (\d+) planted", result.stdout).groups())
@@ -34,8 +35,8 @@ def test_check_passes_a_sound_node_and_leaves_nothing_behind(tmp_path):
 
 
 def test_check_names_each_fault_and_fails(tmp_path):
-    sea = sea_with_upcalls(6)
-    audio = np.stack([sea, 0 * sea, (300 * sea).clip(-1, 1)], axis=1)
+    audio = sea(6)
+    audio = np.stack([audio, 0 * audio, (300 * audio).clip(-1, 1)], axis=1)
     soundfile.write(tmp_path / "sea.raw", audio, 2000, "PCM_16")
     (tmp_path / "state").write_text("a file, not a folder")
     pipe = source_table(name="array", kind="pipe", path="sea.raw", rate_hz=2000, channels=3)

@@ -11,18 +11,23 @@ from contextlib import contextmanager
 
 import pytest
 
-from edgewhale.benchmark.live_process import DaemonProcess, config_text, source_table
+from edgewhale.benchmark.live_process import DaemonProcess, source_table
 from edgewhale.config.load import load_config
 from edgewhale.daemon.daemon import Daemon
 from edgewhale.detection.models import load_model
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.health import Gap, Status
 from edgewhale.stream.store import read_journal
-from tests.support.daemon import finish, is_a, pcm, pipe_table, sea_with_upcalls
+from tests.support.daemon import (
+    finish,
+    is_a,
+    pcm,
+    pipe_table,
+    write_config,
+)
 from tests.support.disk import small_disk
+from tests.support.recordings import sea
 from tests.support.stream import until
-
-ANY_PORT = "tcp://127.0.0.1:*"
 
 
 def hindered(name, before_feed):
@@ -42,9 +47,8 @@ def hindered(name, before_feed):
 
 @contextmanager
 def running(tmp_path, table, models):
-    (tmp_path / "node.toml").write_text(config_text(table, tmp_path / "state", ANY_PORT, ANY_PORT))
     with (
-        Daemon(load_config(tmp_path / "node.toml"), models) as daemon,
+        Daemon(load_config(write_config(tmp_path, table)), models) as daemon,
         ThreadPoolExecutor() as pool,
     ):
         run = pool.submit(daemon.run)
@@ -81,14 +85,14 @@ def test_overload_sheds_the_console_then_the_last_model_then_audio_and_says_so(t
         hindered("right-whale", lambda seconds: time.sleep(0.5 * seconds * slow.is_set())),
         load_model("baleen"),
     ]
-    sea, step = sea_with_upcalls(200), 500
+    audio, step = sea(200), 500
     states = []
     table = pipe_table(path="fifo", when_behind="shed")
     with running(tmp_path, table, models) as (daemon, _):
         publish = daemon.publisher.publish
         daemon.publisher.publish = lambda messages: (states.extend(messages), publish(messages))[1]
-        for at in range(0, len(sea), step):
-            fifo.write(pcm(sea[at : at + step]))
+        for at in range(0, len(audio), step):
+            fifo.write(pcm(audio[at : at + step]))
             time.sleep(0.07)
             if any(isinstance(message, Gap) and message.reason == "overload" for message in states):
                 break
@@ -106,7 +110,7 @@ def test_overload_sheds_the_console_then_the_last_model_then_audio_and_says_so(t
 
 
 def test_a_pipe_waits_for_a_slow_detector_and_loses_nothing(tmp_path):
-    (tmp_path / "sea.raw").write_bytes(pcm(sea_with_upcalls(120, 5, 60, 115)))
+    (tmp_path / "sea.raw").write_bytes(pcm(sea(120, [5, 60, 115])))
     models = [hindered("right-whale", lambda seconds: time.sleep(seconds / 200))]
     with running(tmp_path, pipe_table(path="sea.raw"), models) as (_, run):
         run.result(60)
@@ -121,25 +125,25 @@ def test_the_watchdog_is_fed_with_no_hydrophone_but_not_when_analysis_is_stuck(
     with running(tmp_path, pipe_table(path="fifo"), [hindered("baleen", lambda _: freed.wait(60))]):
         assert until(systemd) == "READY=1"
         assert [until(systemd) for _ in range(3)] == ["WATCHDOG=1"] * 3
-        fifo.write(pcm(sea_with_upcalls(1)))
+        fifo.write(pcm(sea(1)))
         until(lambda: systemd() is None)
         freed.set()
         assert until(systemd) == "WATCHDOG=1"
 
 
 def test_a_detector_that_fails_ends_the_daemon_and_does_not_leave_it_deaf(tmp_path):
-    sea = source_table(name="sea", kind="simulated")
-    with running(tmp_path, sea, [hindered("baleen", lambda _: 1 / 0)]) as (_, run):
+    table = source_table(name="sea", kind="simulated")
+    with running(tmp_path, table, [hindered("baleen", lambda _: 1 / 0)]) as (_, run):
         assert isinstance(run.exception(60), ZeroDivisionError)
 
 
 def test_detections_go_on_when_the_disk_is_full(tmp_path):
     with small_disk(tmp_path / "disk") as disk, DaemonProcess(pipe_table(), disk.path) as daemon:
         daemon.start()
-        daemon.write(pcm(sea_with_upcalls(8, 3)))
+        daemon.write(pcm(sea(8, [3])))
         before = daemon.wait_for(is_a("detection"))
         disk.fill()
-        daemon.write(pcm(sea_with_upcalls(16, 3, 11)))
+        daemon.write(pcm(sea(16, [3, 11])))
         status = daemon.wait_for(is_a("status", durable=False))
         finish(daemon)
     assert "disk_full" in status["faults"]
@@ -152,7 +156,7 @@ def test_it_makes_no_outbound_connection(tmp_path):
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
     with DaemonProcess(pipe_table()) as daemon:
         daemon.start(environment, under=trace)
-        daemon.write(pcm(sea_with_upcalls(8, 3)))
+        daemon.write(pcm(sea(8, [3])))
         finish(daemon)
     calls = (tmp_path / "trace").read_text()
     assert daemon.of_type("detection")

@@ -1,7 +1,6 @@
 """`run` and `detect` are one detector."""
 
 import itertools
-import json
 import os
 import time
 
@@ -14,16 +13,15 @@ from edgewhale.audio.resample import resample
 from edgewhale.benchmark.live_process import DaemonProcess, source_table
 from edgewhale.messages.detection import Detection
 from edgewhale.stream.store import read_journal
+from edgewhale.synthesis import noise
 from edgewhale.synthesis.scenes import scatter_calls
 from tests.support.daemon import (
-    edgewhale,
     finish,
     pcm,
     pipe_table,
-    quiet_sea,
-    sea_with_upcalls,
     utc,
 )
+from tests.support.recordings import edgewhale, near, sea
 
 KINDS = ("right.upcall", "fin.pulse", "sei.downsweep", "blue.downsweep")
 LABELS = ("channel", "species", "call", "model")
@@ -32,8 +30,8 @@ NUMBERS = {"score": 2e-3, "start_s": 5e-3, "end_s": 5e-3, "low_hz": 0.2, "high_h
 
 def assert_same_calls(live, path):
     result = edgewhale("detect", path, "--format", "jsonl")
-    assert result.returncode == 0, result.stderr
-    offline = [json.loads(line) for line in result.stdout.splitlines()]
+    assert result.code == 0, result.err
+    offline = result.objects
     assert offline, "the comparison needs some calls"
     live, offline = (
         sorted(calls, key=lambda call: [call[key] for key in (*LABELS, "start_s")])
@@ -58,8 +56,8 @@ def test_any_chunks_down_a_pipe_give_the_calls_that_detect_finds(
     tmp_path, seed, rate_hz, channels, subtype, pcm_format
 ):
     rng = np.random.default_rng(seed)
-    seas = [quiet_sea(45, seed=channel) for channel in range(channels)]
-    scenes = [scatter_calls(rng, sea, 1000, KINDS, (6, 14), (1, 4))[0] for sea in seas]
+    noises = [0.01 * noise.ambient(rng, 45_000) for _ in range(channels)]
+    scenes = [scatter_calls(rng, each, 1000, KINDS, (6, 14), (1, 4))[0] for each in noises]
     audio = resample(np.stack(scenes), 1000, rate_hz).T
     soundfile.write(tmp_path / "sea.wav", audio, rate_hz, subtype)
     endian = "BIG" if pcm_format.endswith("be") else "LITTLE"
@@ -98,11 +96,11 @@ def test_a_real_recording_played_as_a_file_gives_the_calls_that_detect_finds(cor
 
 def test_calls_stay_on_their_own_channels_in_a_wide_array_with_some_left_out():
     called = {1: 4.0, 2: 4.5, 77: 4.9, 140: 5.3}
-    channels = [sea_with_upcalls(8, *([called[n]] if n in called else [])) for n in range(1, 141)]
+    channels = [sea(8, [called[n]] if n in called else []) for n in range(1, 141)]
     with DaemonProcess(pipe_table(140, use_channels=list(range(2, 141)))) as daemon:
         daemon.start()
         daemon.write(pcm(*channels))
         finish(daemon)
         calls = sorted(daemon.of_type("detection"), key=lambda call: call["channel"])
     assert [call["channel"] for call in calls] == [2, 77, 140]
-    assert [call["start_s"] for call in calls] == pytest.approx([4.5, 4.9, 5.3], abs=0.3)
+    assert [call["start_s"] for call in calls] == near([4.5, 4.9, 5.3])

@@ -5,20 +5,21 @@ import socket
 
 import pytest
 
-from edgewhale.benchmark.live_process import config_text, source_table
+from edgewhale.benchmark.live_process import source_table
 from edgewhale.detection.models import SHIPPED
-from tests.support.daemon import edgewhale, pipe_table
-
-ANY_PORT = "tcp://127.0.0.1:*"
+from tests.support.daemon import (
+    ANY_PORT,
+    pipe_table,
+    run_program,
+    write_config,
+)
 
 
 @pytest.fixture
 def refusal(tmp_path):
     def refusal(rest, endpoint=ANY_PORT):
-        path = tmp_path / "node.toml"
-        if rest is not None:
-            path.write_text(config_text(rest, tmp_path / "state", endpoint, ANY_PORT))
-        result = edgewhale("run", "--config", path)
+        path = write_config(tmp_path, rest, endpoint) if rest else tmp_path / "node.toml"
+        result = run_program("run", "--config", path)
         (line,) = result.stderr.splitlines()
         assert "; " in line, "a remedy follows the cause"
         return result.returncode, line

@@ -4,39 +4,18 @@ import subprocess
 import sys
 import time
 from datetime import datetime
-from functools import lru_cache
 
 import numpy as np
 
-from edgewhale.audio.resample import resample
-from edgewhale.benchmark.live_process import source_table
-from edgewhale.synthesis import noise
-from edgewhale.synthesis.calls import simulate_call
-from edgewhale.synthesis.scenes import add_sound
+from edgewhale.benchmark.live_process import config_text, source_table
 
 RATE_HZ = 2000
+ANY_PORT = "tcp://127.0.0.1:*"
 
 
 def pipe_table(channels=1, **keys):
     defaults = {"name": "bow", "kind": "pipe", "format": "f32le", "rate_hz": RATE_HZ}
     return source_table(**defaults | keys, channels=channels)
-
-
-def quiet_sea(seconds, seed=0):
-    """`(n,)` at 1 kHz."""
-    return 0.01 * noise.ambient(np.random.default_rng(seed), round(seconds * 1000))
-
-
-@lru_cache
-def sea_with_upcalls(seconds, *starts_s, rate_hz=RATE_HZ, seed=0):
-    """`(n,)`, with one plain simulated upcall at each of these times."""
-    sea = quiet_sea(seconds, seed)
-    upcall = simulate_call(np.random.default_rng(1), "right.upcall")
-    for start_s in starts_s:
-        add_sound(sea, 1000, upcall, "right.upcall", start_s - upcall.start_s, 12)
-    sea = resample(sea, 1000, rate_hz)
-    sea.flags.writeable = False
-    return sea
 
 
 def pcm(*channels):
@@ -74,7 +53,14 @@ def utc(text):
     return datetime.fromisoformat(text).timestamp()
 
 
-def edgewhale(*arguments, **options):
+def run_program(*arguments, **options):
+    """In a process of its own, for commands that start threads or load PortAudio."""
     command = [sys.executable, "-m", "edgewhale", *map(str, arguments)]
     options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def write_config(folder, rest, endpoint=ANY_PORT):
+    path = folder / "node.toml"
+    path.write_text(config_text(rest, folder / "state", endpoint, ANY_PORT))
+    return path
