@@ -136,7 +136,7 @@ class Journal:
     def run(self, since: int, count: int) -> Run | None:
         """The first messages above `since`, up to `count` and about `PAGE_BYTES`."""
         recent, on_disk_until = self._snapshot()
-        if since < on_disk_until and (
+        if max(0, since) < on_disk_until and (
             found := self._read(self._store.run, since, on_disk_until, count, PAGE_BYTES)
         ):
             return found
@@ -158,8 +158,9 @@ class Journal:
         name = type_name(kind)
         recent, on_disk_until = self._snapshot()
         bodies: list[str | bytes] = [row.body for row in recent if row.type == name]
-        with suppress(BusyError):
-            bodies += self._read(self._store.latest, name, on_disk_until, count) or []
+        if on_disk_until:
+            with suppress(BusyError):
+                bodies += self._read(self._store.latest, name, on_disk_until, count) or []
         messages = []
         for body in bodies:
             with suppress(ValueError):

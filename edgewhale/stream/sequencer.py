@@ -38,7 +38,7 @@ class Sequencer:
         self._requests_made = 0
         self._replaying_node: str | None = None
         self._sockets_agree = False
-        if isinstance(since, tuple):
+        if not isinstance(since, int | None):
             self._move_to(Place(*since))
 
     @property

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, get_args
 
 from edgewhale.errors import EdgewhaleError, UsageError
 from edgewhale.messages.base import Origin, Place, StoredMessage
@@ -22,15 +22,12 @@ FORMAT_VERSION = 1
 
 S = TypeVar("S", bound=StoredMessage)
 
-_CREATE = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE about (journal TEXT NOT NULL, origin TEXT NOT NULL, ballast BLOB);
-CREATE TABLE messages (
-    seq INTEGER PRIMARY KEY, journal TEXT NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL
-);
-CREATE INDEX messages_by_type ON messages (type);
-PRAGMA user_version = {FORMAT_VERSION};
-"""
+_SCHEMA = (
+    "CREATE TABLE about (journal TEXT NOT NULL, origin TEXT NOT NULL, ballast BLOB)",
+    "CREATE TABLE messages ("
+    " seq INTEGER PRIMARY KEY, journal TEXT NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL )",
+    "CREATE INDEX messages_by_type ON messages (type)",
+)
 
 _INSERT = """
 INSERT OR REPLACE INTO messages
@@ -78,8 +75,11 @@ def type_name(kind: type[StoredMessage]) -> str:
 
 
 def is_corruption(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    """Whether the file is at fault, and not the disk. Our SQL fails on no sound file."""
+    if not isinstance(error, sqlite3.DatabaseError) or isinstance(error, sqlite3.ProgrammingError):
+        return False
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Store:
@@ -99,8 +99,16 @@ class Store:
         """Open the file afresh, making it if need be, and say where it ends."""
         try:
             return self._open(cramped=False)
-        except sqlite3.OperationalError:
+        except UnicodeDecodeError as error:
+            raise sqlite3.DatabaseError("its schema is damaged") from error
+        except sqlite3.Error as error:
+            if is_corruption(error):
+                raise
+        try:
             return self._open(cramped=True)
+        except sqlite3.Error:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._db.close()
@@ -155,17 +163,27 @@ class Store:
         )
         if version == 0:
             with db:
-                db.executescript(_CREATE)
+                db.executescript(
+                    ";".join(
+                        ["BEGIN IMMEDIATE", *_SCHEMA, f"PRAGMA user_version = {FORMAT_VERSION}"]
+                    )
+                )
                 about = [secrets.token_hex(4), self._origin]
                 db.execute("INSERT INTO about VALUES (?, ?, NULL)", about)
-        journal, origin = db.execute("SELECT journal, origin FROM about").fetchone()
+        schema = {
+            " ".join(str(sql).split()) for (sql,) in db.execute("SELECT sql FROM sqlite_master")
+        }
+        journal, origin = db.execute("SELECT journal, origin FROM about").fetchone() or ("", "")
+        if not schema.issuperset(_SCHEMA) or origin not in get_args(Origin):
+            raise sqlite3.DatabaseError("its schema is damaged")
         if origin != self._origin:
             raise UsageError(
                 f"{self._path.parent} holds a journal of {origin} audio, and these sources are "
                 f"{self._origin}; give them a state_dir of their own"
             )
         last = db.execute("SELECT journal, seq FROM messages ORDER BY seq DESC LIMIT 1").fetchone()
-        return Place(*last) if last else Place(journal, 0)
+        journal, seq = last or (journal, 0)
+        return Place(str(journal), seq)
 
     def _prune(self) -> None:
         """Drop the oldest, a hundredth at a time. The newest stays: it says where to go on from."""

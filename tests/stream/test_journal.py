@@ -1,3 +1,4 @@
+import random
 import sqlite3
 import threading
 from contextlib import closing
@@ -172,6 +173,29 @@ def test_a_corrupt_file_is_set_aside_whole_and_a_new_id_is_used(tmp_path, kept):
     assert call.journal != old.journal
     assert (status.durable, status.faults) == (True, ["journal_replaced"])
     assert [file.read_bytes() for file in tmp_path.glob("corrupt-*.sqlite")] == [damaged]
+
+
+def test_whatever_bytes_are_damaged_the_node_gets_back_on_disk(tmp_path):
+    with open_publisher(tmp_path / "sound") as publisher:
+        publisher.publish([UPCALL] * 30)
+    sound = (tmp_path / "sound/journal.sqlite").read_bytes()
+    # The first hundred bytes include the format versions, and a later one is refused.
+    in_use = [at for at, byte in enumerate(sound) if byte and at >= 100]
+    rng = random.Random(2)
+    for number in range(25):
+        damaged = bytearray(sound)
+        at = rng.choice(in_use[: rng.choice([400, len(in_use)])])
+        damaged[at : at + 4] = rng.randbytes(4)
+        folder = tmp_path / f"{number} at {at}"
+        folder.mkdir()
+        (folder / "journal.sqlite").write_bytes(damaged)
+        with open_publisher(folder) as publisher:
+            publisher.latest(Detection, 5)
+            publisher.publish([UPCALL])
+            recover(publisher)
+            (call,) = publisher.publish([UPCALL])
+            recover(publisher)
+        assert [*read_journal(folder, Detection, after=call.seq - 1)] == [call]
 
 
 def test_corruption_met_in_a_replay_is_reported_and_mended(tmp_path):

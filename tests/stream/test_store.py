@@ -62,6 +62,21 @@ def test_simulated_audio_is_kept_out_of_a_live_journal(tmp_path):
         open_publisher(tmp_path, origin="simulated")
 
 
+def test_any_text_comes_back_from_the_disk_as_it_was_published(tmp_path):
+    names = [
+        "étrave 🐋",
+        "two\nlines\r\u2028",
+        "nul\0 \\u0000",
+        "'); DROP TABLE messages; --",
+        '"\\',
+    ]
+    with open_publisher(tmp_path) as publisher:
+        calls = publisher.publish([UPCALL.model_copy(update={"source": name}) for name in names])
+    with open_publisher(tmp_path) as publisher:
+        _, replayed = request(publisher, {"request": "replay", "since": 0})
+    assert [Detection(**message) for message in replayed] == calls
+
+
 def test_the_quota_prunes_the_oldest(tmp_path):
     with open_publisher(tmp_path, journal_quota_mb=1) as publisher:
         for _ in range(80):

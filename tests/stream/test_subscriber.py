@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 import time
@@ -126,7 +127,8 @@ def test_both_ends_can_restart(publisher, cables, tmp_path):
             publisher.publish([UPCALL] * 3)
             events += read_to_end(subscriber, publisher)
             publisher.publish([UPCALL] * 3)
-            with Subscriber(through(cables), since=events[-1].place) as second:
+            saved = json.dumps(events[-1].place)
+            with Subscriber(through(cables), since=json.loads(saved)) as second:
                 events += read_to_end(second, publisher)
     assert (seqs(events), losses(events)) == (list(range(1, 10)), [])
 
