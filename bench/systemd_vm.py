@@ -1,4 +1,4 @@
-"""The installer and the unit under a real systemd: Debian in QEMU, with no network.
+"""The installer and the unit under a real systemd: Debian emulated by QEMU, with no network.
 
     sudo .venv/bin/python bench/systemd_vm.py
 
@@ -50,17 +50,17 @@ def boot(system: Path, image: Path) -> bool:
     """The guest cuts its own power once on the way, and QEMU starts it again."""
     kernel = "root=/dev/vda rw systemd.wants=proof.service"
     command = [
-        *("timeout", "3600", "qemu-system-x86_64", "-machine", "accel=kvm:tcg", "-cpu", "max"),
+        *("timeout", "3600", "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem"),
         *("-m", "1024", "-nic", "none", "-display", "none", "-serial", "stdio"),
         *("-kernel", system / "vmlinuz", "-initrd", system / "initrd.img", "-append", kernel),
         *("-drive", f"file={image},format=raw,if=virtio"),
     ]
-    passed = False
+    verdicts = set()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as machine:
         for line in machine.stdout or ():
             print(line.decode(errors="replace").rstrip(), flush=True)
-            passed |= line.startswith(b"PASSED")
-    return passed
+            verdicts.add(line[:6])
+    return b"PASSED" in verdicts and b"FAILED" not in verdicts
 
 
 def main() -> None:
