@@ -152,14 +152,11 @@ class Daemon:
             reporter.step(next_round_s - now_s)
 
     def _progressing(self, now_s: float) -> bool:
-        """Every source's thread is turning, and audio that is waiting is getting analysed."""
+        """Every source's thread is turning, and the workers are finishing what they start."""
         stuck_s = max(_LEAST_STUCK_S, self._supervisor.watchdog_s / 2)
         for station in self._stations:
-            waits = [group.busy_since_s for group in station.groups]
-            if (
-                not station.finished
-                and now_s - min(station.alive_at_s, *(s or now_s for s in waits)) > stuck_s
-            ):
+            since_s = min(station.alive_at_s, *(group.running_since_s for group in station.groups))
+            if not station.finished and now_s - since_s > stuck_s:
                 log.error("stuck", source=station.name)
                 return False
         return True

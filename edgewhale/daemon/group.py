@@ -1,5 +1,6 @@
 """Channels that are analysed together, as one array, by one worker at a time."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,12 @@ from edgewhale.daemon.tape import Stretch, Tape
 from edgewhale.detection.call import Call
 from edgewhale.detection.detector import Detector
 from edgewhale.detection.models import Model
-from edgewhale.mitigation.coverage import Ear
+from edgewhale.mitigation.coverage import Ear, Heard
 from edgewhale.mitigation.evidence import AFTER_S, BEFORE_S, Excerpt
 
 _LONGEST_JOB_S = 4
+_HEAR_S = 1
+"""Coverage needs no more than this, and each time wakes the reporter. A console gets every job."""
 _WRITER_ROOM_S = 4
 """The oldest audio in the ring may be overwritten while we read it."""
 
@@ -40,8 +43,9 @@ class Group:
         self.done = 0
         """The place in the ring up to which the audio has been analysed, or given up."""
         self.done_utc: float | None = None
-        self.busy_since_s: float | None = None
-        """When the job now queued or running was submitted."""
+        self.busy = False
+        """Whether a job is queued or running."""
+        self.running_since_s = math.inf
         self.faulty: Flags | None = None
         self._tape = tape
         self._numbers = tape.numbers[rows]
@@ -51,20 +55,22 @@ class Group:
         self._stretches: deque[Stretch] = deque()
         self._detectors: dict[str, tuple[Detector, int]] = {}
         """Each running model's detector, and the place of its first sample."""
+        self._heard = 0
+        self._fresh = self._watched = False
 
     def follow(self, stretch: Stretch) -> None:
         self._stretches.append(stretch)
 
     def nudge(self) -> None:
         """Start a job if none is in flight, and there is something to do."""
-        if self.busy_since_s is None and self._stretches:
+        if not self.busy and self._stretches:
             stretch = self._stretches[0]
             if stretch.closed or stretch.end > self.done:
-                self.busy_since_s = steady_s()
+                self.busy = True
                 self._crew.submit(self._work)
 
     def _work(self) -> None:
-        tape = self._tape
+        tape, self.running_since_s = self._tape, steady_s()
         with tape.turn:
             stretch, head = replace(self._stretches[0]), tape.head
         if not self._waits and head - self.done > tape.backlog:
@@ -77,39 +83,46 @@ class Group:
             if stretch.closed and end == stretch.end:
                 self._stretches.popleft()
             self.done, self.done_utc = end, tape.utc(stretch, end)
-            self.busy_since_s = None
+            self.busy, self.running_since_s = False, math.inf
             self.nudge()
             tape.turn.notify()
 
     def _analyse(self, stretch: Stretch, end: int) -> None:
         tape, shed = self._tape, self._crew.shed()
-        if self._waits:
-            shed = replace(shed, models=frozenset())
-        found = self._finish(stretch, self.done, shed.models)
-        heard = None
+        dropped = frozenset() if self._waits else shed.models
+        last = stretch.closed and end == stretch.end
+        found = self._finish(stretch, self.done, dropped)
         if end > self.done:
-            kept = [model for model in self._models if model.name not in shed.models]
-            starting = [model for model in kept if model.name not in self._detectors]
-            for model in starting:
-                detector = model.detector(tape.rate_hz, len(self._numbers))
-                self._detectors[model.name] = detector, self.done
+            for model in self._models:
+                if model.name not in self._detectors and model.name not in dropped:
+                    detector = model.detector(tape.rate_hz, len(self._numbers))
+                    self._detectors[model.name], self._fresh = (detector, self.done), True
             samples = tape.ring.read(self.rows, self.done, end)
             for detector, origin in self._detectors.values():
                 found += [
                     self._found(call, origin, stretch, end) for call in detector.feed(samples)
                 ]
-            heard = self.ear.hear(
-                samples,
-                tape.utc(stretch, self.done),
-                fresh=bool(starting),
-                shed=_species(self._models) - _species(kept),
-                faulty=self.faulty,
-                pictures=not shed.console,
-            )
-        if stretch.closed and end == stretch.end:
+        heard = None
+        due = last or self._fresh or self._watched or end - self._heard >= _HEAR_S * tape.rate_hz
+        if due and end > self._heard:
+            heard = self._hear(stretch, end, pictures=not shed.console)
+        if last:
             found += self._finish(stretch, end, frozenset(self._detectors))
-        found.sort(key=lambda one: one.call.end_s)
-        self._crew.tell(Analysed(found, heard))
+        if found or heard:
+            self._crew.tell(Analysed(sorted(found, key=lambda one: one.call.end_s), heard))
+
+    def _hear(self, stretch: Stretch, end: int, *, pictures: bool) -> Heard:
+        running = [model for model in self._models if model.name in self._detectors]
+        heard = self.ear.hear(
+            self._tape.ring.read(self.rows, self._heard, end),
+            self._tape.utc(stretch, self._heard),
+            fresh=self._fresh,
+            shed=_species(self._models) - _species(running),
+            faulty=self.faulty,
+            pictures=pictures,
+        )
+        self._heard, self._fresh, self._watched = end, False, bool(heard.spectrograms)
+        return heard
 
     def _give_up(self, stretch: Stretch, end: int) -> None:
         """Drop the backlog, so as to hear the present."""
@@ -118,6 +131,7 @@ class Group:
         start_utc, end_utc = tape.utc(stretch, self.done), tape.utc(stretch, end)
         tell(gap(tape.source, self._numbers, start_utc, end_utc, "overload"))
         tell(Changed())
+        self._heard = end
 
     def _finish(self, stretch: Stretch, end: int, models: frozenset[str]) -> list[Found]:
         ending = [self._detectors.pop(name) for name in sorted(models & self._detectors.keys())]

@@ -61,7 +61,7 @@ class Station:
 
     @property
     def idle(self) -> bool:
-        return all(group.busy_since_s is None for group in self.groups)
+        return not any(group.busy for group in self.groups)
 
     def run(self, stop: Event) -> None:
         try:
