@@ -13,11 +13,12 @@ from edgewhale.archive.notices import Notices
 from edgewhale.archive.resume import open_ledger
 from edgewhale.archive.survey import Survey, Totals
 from edgewhale.archive.work import Settings
-from edgewhale.archive.workers import cluster_workers, cores, local_workers
+from edgewhale.archive.workers import cluster_workers, local_workers
 from edgewhale.audio.file_search import find_files
 from edgewhale.audio.file_times import FileTimes
 from edgewhale.audio.files import AUDIO_SUFFIXES
 from edgewhale.errors import EdgewhaleError
+from edgewhale.machine import cores
 
 
 def detect_archive(

@@ -34,10 +34,6 @@ class Workers:
     count: Callable[[], int]
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def local_workers(settings: Settings, jobs: int) -> Iterator[Workers]:
     if jobs <= MOST_THREADS:
