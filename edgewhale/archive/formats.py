@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import ClassVar, Literal, TextIO
 
+from edgewhale.annotations.spreadsheet import as_text
 from edgewhale.archive.catalogue import Entry
 from edgewhale.detection.call import Call
 from edgewhale.messages.base import Utc, iso_utc
@@ -97,7 +98,7 @@ class Csv(Format):
         self._row(self._COLUMNS, ",")
 
     def _write(self, found: FileDetection) -> None:
-        fields = found.model_dump(mode="json") | {"file": _as_text(found.file, "./")}
+        fields = found.model_dump(mode="json") | {"file": as_text(found.file, "./")}
         self._row((_cell(fields[column]) for column in self._COLUMNS), ",")
 
 
@@ -126,7 +127,7 @@ class Raven(Format):
             *(self._selections, "Spectrogram 1", found.channel),
             *(f"{self._before_s + s:.3f}" for s in (found.start_s, found.end_s)),
             *(f"{hz:.1f}" for hz in (found.low_hz, found.high_hz)),
-            *(_as_text(path.name, "./"), str(path)),
+            *(as_text(path.name, "./"), str(path)),
             *(_cell(fields[name]) for name in ("start_s", "start", "score", "snr_db", "model")),
             _cell(f"{found.species}.{found.call}"),
         )
@@ -162,9 +163,4 @@ def format_for(out_name: str) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, float) and math.isnan(value):
         return None
-    return _as_text(value, "'") if isinstance(value, str) else value
-
-
-def _as_text(text: str, guard: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return guard + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return as_text(value) if isinstance(value, str) else value
