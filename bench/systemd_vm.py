@@ -51,6 +51,8 @@ def boot(system: Path, image: Path) -> bool:
     kernel = "root=/dev/vda rw systemd.wants=proof.service"
     command = [
         *("timeout", "3600", "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem"),
+        # The guest's clock counts its instructions, so a busy host can't make it time out.
+        *("-icount", "shift=0"),
         *("-m", "1024", "-nic", "none", "-display", "none", "-serial", "stdio"),
         *("-kernel", system / "vmlinuz", "-initrd", system / "initrd.img", "-append", kernel),
         *("-drive", f"file={image},format=raw,if=virtio"),

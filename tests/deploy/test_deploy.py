@@ -34,6 +34,35 @@ def test_the_unit_is_tightly_confined():
     assert float(re.search(r"exposure level for \S+ ([\d.]+)", report)[1]) <= 2.5
 
 
+def system_calls(names):
+    """These names, with groups such as `@clock` spelled out."""
+    groups = [name for name in names if name.startswith("@")]
+    listing = run("systemd-analyze", "syscall-filter", *groups)[1] if groups else ""
+    members = re.findall(r"(?m)^ +([@\w-]+)$", listing)
+    return set(names) | (system_calls(members) if members else set())
+
+
+def test_the_unit_allows_every_system_call_that_the_daemon_makes(tmp_path):
+    allowed = set()
+    for minus, names in re.findall(r"(?m)^SystemCallFilter=(~?)(.*)", UNIT.read_text()):
+        calls = system_calls(names.split())
+        allowed = allowed - calls if minus else allowed | calls
+    (tmp_path / "node.toml").write_text(
+        """
+        state_dir = "state"
+        publish = { endpoint = "tcp://127.0.0.1:*", replay_endpoint = "tcp://127.0.0.1:*" }
+        source = [{ name = "sea", kind = "simulated", speed = 0, seconds = 30 }]
+        """
+    )
+    daemon = [sys.executable, "-m", "edgewhale", "run", "--config", tmp_path / "node.toml"]
+    code, said = run("strace", "-f", "-c", "-U", "name", "-o", tmp_path / "calls", *daemon)
+    assert code == 0, said
+    made = set(re.findall(r"(?m)^\w+$", (tmp_path / "calls").read_text())) - {"syscall", "total"}
+    assert {"bind", "flock"} <= made
+    # SQLite calls fchown only when it runs as root.
+    assert made - allowed <= {"fchown"}
+
+
 def test_the_scripts_pass_shellcheck():
     assert run("shellcheck", *ROOT.glob("deploy/*.sh")) == (0, "")
 
