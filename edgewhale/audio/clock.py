@@ -86,10 +86,11 @@ class SampleClock:
             )
         ]
         self._measure(paces)
-        # A recording poured down a pipe has no clock to follow but its own.
-        if paces[-1] > 1 + _UNPACED or abs(late_s) < TOLERANCE_S:
-            return 0.0
-        return late_s
+        # A recording poured down a pipe has no clock to follow but its own. Audio that is far
+        # ahead is taken for a live backlog only once it has kept real time in every window.
+        live = len(paces) == _OFF_RATE_WINDOWS and all(abs(pace - 1) < 0.05 for pace in paces)
+        poured = paces[-1] > 1 + _UNPACED or (late_s < -WINDOW_S and not live)
+        return 0.0 if poured or abs(late_s) < TOLERANCE_S else late_s
 
     def _lateness(self, mark: tuple[float, int]) -> float:
         arrived_s, frames = mark

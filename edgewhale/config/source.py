@@ -8,6 +8,7 @@ from edgewhale.config.base import ConfigPath, Section
 from edgewhale.messages.base import Origin
 
 MOST_CHANNELS = 16_384
+_MOST_SAMPLES_A_SECOND = 50_000_000
 
 PcmFormat = Literal["s16le", "s24le", "s32le", "f32le", "f64le", "s16be", "s24be", "s32be", "f32be"]
 Rate = Annotated[int, Field(ge=250, le=768_000)]
@@ -32,7 +33,7 @@ class _Source(Section):
 
 
 class _Counted(_Source):
-    channels: ChannelCount
+    channels: ChannelCount = 1
 
     @model_validator(mode="after")
     def _chosen_channels_exist(self) -> Self:
@@ -40,22 +41,31 @@ class _Counted(_Source):
         return self
 
 
-class DeviceConfig(_Counted):
+class _Sampled(_Counted):
+    rate_hz: Rate
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.rate_hz * self.channels > _MOST_SAMPLES_A_SECOND:
+            raise ValueError(
+                f"rate_hz times channels is over {_MOST_SAMPLES_A_SECOND:,}; lower one of them"
+            )
+        return self
+
+
+class DeviceConfig(_Sampled):
     origin: ClassVar[Origin] = "live"
     kind: Literal["device"]
     device: str = Field(pattern=r"\S")
     rate_hz: Rate = 48_000
-    channels: ChannelCount = 1
 
 
-class PipeConfig(_Counted):
+class PipeConfig(_Sampled):
     """Raw interleaved samples, which carry no header to check `rate_hz` or `channels` against."""
 
     origin: ClassVar[Origin] = "live"
     kind: Literal["pipe"]
     format: PcmFormat = "s16le"
-    rate_hz: Rate
-    channels: ChannelCount = 1
     path: ConfigPath | None = None
     command: Annotated[str | tuple[str, ...], Field(min_length=1)] | None = None
     reopen: bool = False
@@ -84,7 +94,6 @@ class FileConfig(_Source):
 class SimulatedConfig(_Counted):
     origin: ClassVar[Origin] = "simulated"
     kind: Literal["simulated"]
-    channels: ChannelCount = 1
     speed: Speed = 1.0
     seed: int = Field(0, ge=0)
     seconds: float | None = Field(None, gt=0)

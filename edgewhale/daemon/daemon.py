@@ -1,6 +1,7 @@
 """The daemon, put together from its config, and its life from start to stop."""
 
 import math
+import signal
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -38,7 +39,7 @@ GROUP_CHANNELS = 128
 _INBOX_REPORTS = 256
 _ROUND_S = 2.0
 _LEAST_STUCK_S = 2.0
-_FLUSH_S = 20.0
+_FLUSH_S = 15.0
 _UNSETTLED_S = 2.0
 """Calls in the last audio analysed are still to be told, and a crash would lose them."""
 
@@ -96,6 +97,7 @@ class Daemon:
             self._stations = [
                 self._station(*pair, crew) for pair in zip(config.source, self.sources, strict=True)
             ]
+            crew.submit(self._load_networks)
             self._watch.start()
             stack.callback(self._watch.close)
             self._watch.serve(self.publisher)
@@ -108,6 +110,16 @@ class Daemon:
     def stop(self) -> None:
         """Safe in any thread, or a signal handler. What is pending is still published."""
         self._stop.set()
+
+    def stop_on_signals(self) -> None:
+        """SIGTERM and Ctrl-C stop it in good order. A second Ctrl-C ends it at once."""
+
+        def handle(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            self.stop()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, handle)
 
     def run(self) -> None:
         publisher, stations = self.publisher, self._stations
@@ -191,6 +203,12 @@ class Daemon:
         lanes = Lanes(tape, self._config.threads.ingest, config.dead_below_dbfs)
         last_end_utc = self._last_run.until_utc.get(config.name)
         return Station(source, tape, lanes, groups, crew.tell, last_end_utc)
+
+    def _load_networks(self) -> None:
+        """While the first audio gathers, so that a slow machine doesn't start out behind."""
+        for model in self._models:
+            for network in model.networks.values():
+                _ = network.session
 
     def _guarded(self, job: Callable[[], None]) -> None:
         """A thread that failed alone would leave the daemon running, and deaf."""

@@ -55,6 +55,13 @@ def test_a_second_lost_unannounced_is_a_slip_and_not_a_change_of_rate():
     assert clock.measured_rate_hz is None
 
 
+def test_a_live_backlog_is_put_back_in_its_place_once_the_audio_keeps_real_time():
+    clock = SampleClock(RATE_HZ, 0, UTC)
+    clock.advance(30 * RATE_HZ, 0, UTC)
+    assert deliver(clock, 9, late_s=-30) == []
+    assert deliver(clock, 5, late_s=-30) == [pytest.approx(-30, abs=TOLERANCE_S)]
+
+
 def test_audio_poured_in_faster_than_real_time_keeps_its_own_count():
     clock = SampleClock(RATE_HZ, 0, UTC)
     assert deliver(clock, 30, true_hz=20 * RATE_HZ) == []

@@ -75,6 +75,7 @@ def test_relative_paths_start_from_the_config_file(load, tmp_path):
         ("48000", "48,000", "is not valid TOML"),
         ("channels = 2", "channels = 2\nuse_channels = [3]", "names channel 3, but there are 2"),
         ("channels = 2", "use_channels = [0]", 'source "bow": use_channels: should be greater'),
+        ("channels = 2", "channels = 2000", "rate_hz times channels is over 50,000,000"),
         ("[[source]]", "[source]", "write [[source]], with double brackets"),
         ('["right-whale", "baleen"]', '"baleen"', "models: write a list"),
         ("127.0.0.1:5556", "0.0.0.0:5556", "publish: tcp://0.0.0.0:5556 is open to the network"),

@@ -1,5 +1,6 @@
 """The daemon's life, seen from a plain subscriber, with a pipe for a hydrophone."""
 
+import io
 import os
 import re
 import signal
@@ -8,8 +9,14 @@ import time
 
 import numpy as np
 import pytest
+import soundfile
 
+from edgewhale.audio.resample import resample
 from edgewhale.benchmark.live_process import DaemonProcess
+from edgewhale.messages.mitigation import Clip, Lease, Verdict
+from edgewhale.messages.requests import ClipRequest, SpectrogramRequest, VerdictRequest
+from edgewhale.stream.node import Node
+from edgewhale.stream.requests import ask
 from tests.support.daemon import (
     RATE_HZ,
     finish,
@@ -21,10 +28,16 @@ from tests.support.daemon import (
     write_in_real_time,
 )
 from tests.support.recordings import near, sea
+from tests.support.stream import until
 
 
 def starts_s(daemon):
     return [call["start_s"] for call in daemon.of_type("detection")]
+
+
+def seconds_heard(daemon):
+    spent = (tally["channels"][0]["seconds"]["right"] for tally in daemon.of_type("tally"))
+    return sum(by.get("ok", 0) + by.get("warming", 0) for by in spent)
 
 
 def test_messages_keep_the_contract_and_three_upcalls_raise_an_alert():
@@ -51,18 +64,19 @@ def test_messages_keep_the_contract_and_three_upcalls_raise_an_alert():
     assert reasons_are("ended")(daemon.of_type("status")[-1])
 
 
-@pytest.mark.parametrize("ending", ["end of input", signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("ending", ["end of input", signal.SIGTERM])
 def test_a_call_in_the_last_moment_is_still_told(ending):
     with DaemonProcess(pipe_table()) as daemon:
         daemon.start()
-        daemon.write(pcm(sea(8, [6.5])[: round(7.6 * RATE_HZ)]))
+        daemon.write(pcm(sea(1)))
+        daemon.wait_for(reasons_are(None))
+        daemon.write(pcm(sea(59.6, [58.5])))
         if ending == "end of input":
             daemon.end_input()
         else:
-            daemon.wait_for(lambda m: m["type"] == "status" and "ok" in str(m["channels"]))
             daemon.process.send_signal(ending)
         assert daemon.wait() == 0
-        assert starts_s(daemon) == near([6.5])
+        assert starts_s(daemon) == near([59.5])
 
 
 def test_invalid_dead_and_clipped_channels_are_reported_and_detection_goes_on():
@@ -105,6 +119,7 @@ def test_a_pause_is_a_gap_that_moves_the_time_of_day_but_not_the_count_of_second
     assert utc(gap["start"]) - utc(before["start"]) == pytest.approx(1.1, abs=0.4)
     assert utc(after["start"]) - utc(gap["end"]) == pytest.approx(3, abs=0.4)
     assert utc(gap["end"]) > utc(gap["start"])
+    assert seconds_heard(daemon) == pytest.approx(11.6, abs=0.01)
 
 
 def test_downtime_is_a_gap_and_numbering_goes_on_after_a_kill():
@@ -143,14 +158,52 @@ def test_a_failing_command_is_run_again_without_harm_to_a_fifo_beside_it(tmp_pat
     assert any(map(is_a("gap", source="bow", reason="command_failed"), daemon.received))
 
 
+def test_a_fifo_can_be_waited_for_and_written_again(tmp_path):
+    with DaemonProcess(pipe_table(path=str(tmp_path / "fifo"), reopen=True)) as daemon:
+        daemon.start()
+        until(lambda: "reason=missing" in daemon.log)
+        os.mkfifo(tmp_path / "fifo")
+        for _ in range(2):
+            written_at = time.time()
+            (tmp_path / "fifo").write_bytes(pcm(sea(4, [2])))
+            daemon.wait_for(is_a("detection"), after=written_at)
+            daemon.wait_for(reasons_are("closed"), after=written_at)
+    assert starts_s(daemon) == near([2, 6])
+    assert "closed" in [gap["reason"] for gap in daemon.of_type("gap")]
+
+
+def test_the_watch_is_wired_in(tmp_path):
+    tables = '[position]\nkind = "fixed"\nlat = 42.3\nlon = -70.4\n'
+    tables += f'[satellite]\noutbox = "{tmp_path}"\n' + pipe_table(2, sensitivity_db=-170)
+    with DaemonProcess(tables) as daemon:
+        daemon.start()
+        node = Node(daemon.endpoint, daemon.replay_endpoint)
+        ask(node, SpectrogramRequest(source="bow", channels=[2]), Lease, 60)
+        audio = sea(20, [14], seed=1)
+        daemon.write(pcm(sea(20), audio))
+        call = daemon.wait_for(is_a("detection", channel=2))
+        clip = ask(node, ClipRequest(of=call["seq"]), Clip, 60)
+        ask(node, VerdictRequest(of=call["seq"], verdict="confirmed", by="Ana"), Verdict, 60)
+        daemon.wait_for(is_a("alert", level="confirmed"))
+        finish(daemon)
+    assert (call["position"]["lat"], call["position"]["lon"]) == (42.3, -70.4)
+    assert {picture["channel"] for picture in daemon.of_type("spectrogram")} == {2}
+    assert daemon.of_type("tally")[-1]["channels"][0]["noise_unit"] == "dB re 1 uPa"
+    assert list(tmp_path.iterdir()), "a packet is in the outbox"
+    heard, rate_hz = soundfile.read(io.BytesIO(clip.wav))
+    first = round((clip.start.timestamp() - utc(call["start"]) + call["start_s"]) * rate_hz)
+    sent = resample(audio, RATE_HZ, rate_hz)
+    shifts = (sent[first + shift :][: len(heard)] for shift in range(-2, 3))
+    assert max(np.corrcoef(heard, shifted)[0, 1] for shifted in shifts) > 0.99
+
+
 def test_a_commands_chatter_is_passed_on_and_it_ends_with_the_daemon():
     chatter = "import sys, time; print('x' * 200_000, file=sys.stderr, flush=True); time.sleep(99)"
     with DaemonProcess(pipe_table(command=[sys.executable, "-c", chatter])) as daemon:
         daemon.start()
-        while "x" * 200_000 not in daemon.log:
-            time.sleep(0.05)
+        until(lambda: "x" * 200_000 in daemon.log)
         _, child = daemon.family()
-        daemon.process.terminate()
+        daemon.process.send_signal(signal.SIGINT)
         assert daemon.wait() == 0
         assert not child.exists()
 

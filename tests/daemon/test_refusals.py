@@ -13,6 +13,7 @@ from tests.support.daemon import (
     run_program,
     write_config,
 )
+from tests.support.recordings import save, sea
 
 
 @pytest.fixture
@@ -42,6 +43,13 @@ def test_a_bad_config_or_input(refusal, config, status, said):
     returned, line = refusal(config)
     assert returned == status
     assert said in line
+
+
+def test_a_wav_file_down_a_pipe_is_not_mistaken_for_samples(tmp_path):
+    save(tmp_path / "sea.wav", sea(1))
+    result = run_program("run", "-c", write_config(tmp_path, pipe_table(path="sea.wav")))
+    assert result.returncode == 1
+    assert "this is a WAV file, not raw samples; " in result.stderr.splitlines()[-1]
 
 
 def test_a_port_in_use(refusal):

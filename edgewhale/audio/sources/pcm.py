@@ -12,6 +12,8 @@ import numpy.typing as npt
 from edgewhale.audio.clock import steady_s
 from edgewhale.audio.sources.events import POLL_S
 
+PIPE_BYTES = 1 << 20
+
 
 def sample_bytes(pcm_format: str) -> int:
     return int(pcm_format[1:3]) // 8
@@ -43,7 +45,7 @@ class Inflow:
         self._fd = fd
         # Linux's usual 64 KB is 8 ms of a large array. Files and other systems refuse this.
         with suppress(AttributeError, OSError):
-            fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, 1 << 20)
+            fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
     def fill(self, least: int, most: int) -> None:
         """Read until `least` bytes are held, the input ends, or `POLL_S` has gone by."""
@@ -58,6 +60,9 @@ class Inflow:
                 data = os.read(self._fd, most - len(self.held))
                 self.held += data
                 self.ended, self.quiet_s = not data, 0.0
+
+    def ready(self) -> bool:
+        return bool(select.select([self._fd], [], [], 0)[0])
 
     def take(self, size: int) -> bytearray:
         taken, self.held = self.held, self.held[size:]

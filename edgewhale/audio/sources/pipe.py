@@ -17,12 +17,13 @@ from edgewhale.audio.sources.events import (
     longest_chunk,
     pause,
 )
-from edgewhale.audio.sources.pcm import Inflow, decode, sample_bytes
+from edgewhale.audio.sources.pcm import PIPE_BYTES, Inflow, decode, sample_bytes
 from edgewhale.audio.sources.timeline import Timeline
 from edgewhale.config.source import PipeConfig
 from edgewhale.errors import EdgewhaleError
 
 _RETRY_S = 2.0
+_EXIT_S = 5.0
 _HUNG_COMMAND_S = 60.0
 
 _FRESH_S = 0.01
@@ -46,9 +47,9 @@ class PipeSource:
     def events(self, stop: Event) -> SourceEvents:
         while not stop.is_set():
             try:
-                with self._opened() as fd:
+                with self._opened(stop) as fd:
                     yield from self._read(Inflow(fd), stop)
-                if not self._config.reopen:
+                if stop.is_set() or not self._config.reopen:
                     return
                 outage = Outage("closed")
             except subprocess.SubprocessError as error:
@@ -61,17 +62,28 @@ class PipeSource:
                     ) from None
                 outage = Outage("missing", str(error))
             self._timeline.interrupt()
-            if not stop.is_set():
+            yield outage
+            # A FIFO's next writer would be kept waiting, and it is no burden to wait for one.
+            path = self._config.path
+            if not (outage.reason == "closed" and path and path.is_fifo()):
                 yield from pause(stop, _RETRY_S, outage)
 
     def _read(self, inflow: Inflow, stop: Event) -> SourceEvents:
         frame_bytes = self.channels * sample_bytes(self._config.format)
         least = round(STEP_S * self.rate_hz) * frame_bytes
         most = longest_chunk(self.rate_hz, self.channels) * frame_bytes
-        while not inflow.ended and not stop.is_set():
+        first, pending = True, PIPE_BYTES
+        # What is already in the pipe when we are told to stop has been heard, and is analysed.
+        while not inflow.ended and (not stop.is_set() or (pending > 0 and inflow.ready())):
             inflow.fill(least, most)
+            if first and inflow.held.startswith(b"WAVE", 8):
+                raise EdgewhaleError(
+                    f'source "{self._config.name}": this is a WAV file, not raw samples; '
+                    'give arecord or sox "-t raw", or use kind = "file"'
+                )
             if frames := len(inflow.held) // frame_bytes:
                 data = inflow.take(frames * frame_bytes)
+                first, pending = False, pending - len(data) * stop.is_set()
                 fresh = inflow.waited_s > _FRESH_S
                 audio = self._timeline.stamp(
                     decode(data, self._config.format, self.channels),
@@ -92,9 +104,9 @@ class PipeSource:
         return measured_hz is not None and measured_hz < 1.2 * self.rate_hz
 
     @contextmanager
-    def _opened(self) -> Iterator[int]:
+    def _opened(self, stop: Event) -> Iterator[int]:
         if self._config.command is not None:
-            with _output_of(self._config.command) as fd:
+            with _output_of(self._config.command, stop) as fd:
                 yield fd
         elif self._config.path is not None:
             # Otherwise opening a FIFO waits, for ever if need be, until it has a writer.
@@ -108,7 +120,7 @@ class PipeSource:
 
 
 @contextmanager
-def _output_of(command: str | tuple[str, ...]) -> Iterator[int]:
+def _output_of(command: str | tuple[str, ...], stop: Event) -> Iterator[int]:
     """Its standard error is ours, so that nothing piles up unread."""
     with subprocess.Popen(
         command,
@@ -121,7 +133,7 @@ def _output_of(command: str | tuple[str, ...]) -> Iterator[int]:
         try:
             yield process.stdout.fileno()
             process.stdout.close()
-            if process.wait(timeout=1):
+            if not stop.is_set() and process.wait(_EXIT_S):
                 raise subprocess.CalledProcessError(process.returncode, command)
         finally:
             with suppress(ProcessLookupError):

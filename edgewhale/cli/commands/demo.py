@@ -1,4 +1,3 @@
-import signal
 import sys
 import webbrowser
 from contextlib import ExitStack
@@ -36,8 +35,7 @@ def command(
         name="sea", kind="simulated", channels=channels, seconds=seconds, speed=speed, seed=seed
     )
     with open_demo(sea) as demo, ExitStack() as stack:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: demo.daemon.stop())
+        demo.daemon.stop_on_signals()
         publisher = demo.daemon.publisher
         pace = f"{speed:g} times real time" if speed else "full speed"
         print(f"This audio is simulated: {seconds} s of ship noise and calls, at {pace}.")

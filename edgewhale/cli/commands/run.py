@@ -1,4 +1,3 @@
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,6 @@ def command(config: ConfigOption = DEFAULT_CONFIG) -> None:
 
     log_to_stderr()
     daemon = Daemon(loaded)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: daemon.stop())
+    daemon.stop_on_signals()
     with daemon:
         daemon.run()
