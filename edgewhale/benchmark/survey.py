@@ -1,6 +1,5 @@
 """Everything that `edgewhale bench` measures, and how it is shown."""
 
-import os
 import platform
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from edgewhale.benchmark.live import Trial, capacity, most_held
 from edgewhale.benchmark.papers import Row, table_vi, yardstick_ms
 from edgewhale.detection.models import Model
 from edgewhale.evaluation.text import aligned
+from edgewhale.machine import cores
 
 RATES_HZ = (2000, 48_000)
 
@@ -34,7 +34,7 @@ class Survey:
     def channels(self) -> int:
         """At 2 kHz on all cores: as measured live if that was done, or else by division."""
         if not self.trials:
-            return self.costs[0].channels * _cores()
+            return self.costs[0].channels * cores()
         best = most_held(list(self.trials))
         return best.channels if best else 0
 
@@ -64,7 +64,7 @@ class Survey:
         heads = ["", "input", "CPU ms", "of the yardstick", "channels a core", "calls a minute"]
         yield from aligned([heads, *(self._cost_row(cost) for cost in self.costs)])
         if self.trials:
-            yield f"\nThe daemon, fed in real time at 2 kHz, on {_cores()} cores:"
+            yield f"\nThe daemon, fed in real time at 2 kHz, on {cores()} cores:"
             heads = ["channels", "held", "cores used", "latency s", "memory MB", "gaps", "shed"]
             yield from aligned([heads, *map(_trial_row, self.trials)])
         how = "measured live" if self.trials else "by division; --live measures it"
@@ -92,7 +92,7 @@ def survey(
     rows, trials = table_vi(), []
     if live_s:
         live_sound = resample(sound, rate_hz, RATES_HZ[0])
-        trials = capacity(live_sound, RATES_HZ[0], _cores(), live_s)
+        trials = capacity(live_sound, RATES_HZ[0], cores(), live_s)
     return Survey(hardware(), audio, yardstick, rows, costs, trials)
 
 
@@ -103,11 +103,7 @@ def hardware() -> str:
     vectors = re.search(r"\b(avx512f)\b", described) or re.search(r"\b(avx2|asimd)\b", described)
     processor = ", ".join([*(found[1] for found in (named, vectors) if found), platform.machine()])
     software = f"Python {platform.python_version()}, ONNX Runtime {version('onnxruntime')}"
-    return f"{processor}, {_cores()} cores; {software}"
-
-
-def _cores() -> int:
-    return os.cpu_count() or 1
+    return f"{processor}, {cores()} cores; {software}"
 
 
 def _paper_row(row: Row) -> list[str]:
