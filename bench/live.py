@@ -1,16 +1,20 @@
 """The live daemon on the corpus's real audio, in real time.
 
-    python -m bench.live [footprint] [capacity] [worst] [overload] [--channels 2000]
+    python -m bench.live [footprint] [capacity] [worst] [overload] [recovery] [--channels 2000]
 
 footprint  one and four 48-kHz channels from a private PulseAudio: CPU, memory, start-up, latency
 capacity   this many channels at 2 kHz of busy and of quiet audio; with --search, the most held
 worst      the same with song, piling, and simulated calls end to end, on every channel
 overload   --channels times four, to show what is shed and in what order
+recovery   how soon a card's stall and unplug are published, and how soon it is heard again
 """
 
 import argparse
+import itertools
 import os
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +24,13 @@ from edgewhale.annotations.corpus import Corpus
 from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample
 from edgewhale.benchmark.live import capacity, device_trial, pipe_trial
+from edgewhale.benchmark.live_process import DaemonProcess, source_table
 from edgewhale.daemon.worst_case import crowded_sea
+from tests.support.daemon import is_a, reasons_are, utc
 from tests.support.pulse import Card
 
 RATE_HZ = 2000
-PARTS = ("footprint", "capacity", "worst", "overload")
+PARTS = ("footprint", "capacity", "worst", "overload", "recovery")
 HEAD = (
     "audio       channels  rate_hz   cores  memory_mb  start_s   calls  p99_s  tonal_s  lag_s"
     "  gaps  held  shed"
@@ -60,12 +66,36 @@ def show(audio, trial):
     )
 
 
-def from_a_card(sound, channels, seconds):
+@contextmanager
+def playing(sound):
+    """A card called "bow", and the environment in which a program sees it."""
     with tempfile.TemporaryDirectory() as folder, Card(Path(folder), "bow") as card:
         soundfile.write(f"{folder}/sea.wav", sound, RATE_HZ)
-        card.plug_in()
-        card.play(f"{folder}/sea.wav")
-        return device_trial("bow", 48_000, channels, seconds, os.environ | {"HOME": folder})
+        card.plug_in(playing=f"{folder}/sea.wav")
+        yield card, os.environ | {"HOME": folder}
+
+
+def recovery(sound):
+    print("\nfault      published_s  back_s  gap_s  without_audio_s")
+    table = source_table(name="bow", kind="device", device="bow")
+    with playing(sound) as (card, environment), DaemonProcess(table) as daemon:
+        daemon.start(environment)
+        daemon.wait_for(reasons_are(None))
+        faults = [("stalled", card.stall, card.resume), ("unplugged", card.unplug, card.plug_in)]
+        for away_s, (reason, fail, mend) in itertools.product((1, 4.5, 9), faults):
+            time.sleep(2)
+            failed_at = time.time()
+            fail()
+            told_at = daemon.wait_for(reasons_are(reason), after=failed_at)["at"]
+            time.sleep(away_s)
+            mended_at = time.time()
+            mend()
+            back_at = daemon.wait_for(reasons_are(None), after=mended_at)["at"]
+            gap = daemon.wait_for(is_a("gap", reason=reason), after=mended_at)
+            print(
+                f"{reason:<11}{told_at - failed_at:>11.2f}{back_at - mended_at:>8.2f}"
+                f"{utc(gap['end']) - utc(gap['start']):>7.2f}{back_at - failed_at:>17.2f}"
+            )
 
 
 def main():
@@ -84,7 +114,8 @@ def main():
     print(HEAD)
     if "footprint" in options.parts:
         for channels in (1, 4):
-            show("busy, card", from_a_card(audio["busy"], channels, seconds))
+            with playing(audio["busy"]) as (_, environment):
+                show("busy, card", device_trial("bow", 48_000, channels, seconds, environment))
     names = ["busy", "quiet"] * ("capacity" in options.parts)
     names += ["song", "piling", "crowded"] * ("worst" in options.parts)
     for name in names:
@@ -95,6 +126,8 @@ def main():
             show(name, pipe_trial(audio[name], RATE_HZ, options.channels, seconds))
     if "overload" in options.parts:
         show("crowded", pipe_trial(audio["crowded"], RATE_HZ, 4 * options.channels, seconds / 2))
+    if "recovery" in options.parts:
+        recovery(audio["busy"])
 
 
 if __name__ == "__main__":

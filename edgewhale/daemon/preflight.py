@@ -168,7 +168,9 @@ def _check_clock() -> Check:
 
 
 def _check_cpu(needed: float, available: int) -> Check:
-    text = f"calls on every channel at once would take {needed:.1%} of a core, out of {available}"
+    text = (
+        f"analysing calls on every channel at once takes {needed:.1%} of a core, out of {available}"
+    )
     if needed < 0.5 * available:
         return Check("ok", "cpu", text)
     verdict: Verdict = "warn" if needed < 0.85 * available else "FAIL"

@@ -10,7 +10,7 @@ import structlog
 from edgewhale.audio.clock import steady_s
 from edgewhale.daemon.host import clock_synced
 from edgewhale.daemon.reports import Analysed, Changed, Crashed, Finished, Found, Report, moment
-from edgewhale.daemon.shedding import Shedder
+from edgewhale.daemon.shedding import BEHIND_S, Shedder
 from edgewhale.daemon.station import Station
 from edgewhale.daemon.status import channel_statuses
 from edgewhale.messages.detection import Detection
@@ -20,6 +20,7 @@ from edgewhale.stream.publisher import Publisher
 
 STATUS_S = 5.0
 
+_BEHIND_POLL_S = 0.25
 _REST_S_A_CHANNEL = 0.0005
 """A large array is always changing somewhere, and its status is costly, so changes wait a bit."""
 
@@ -46,10 +47,13 @@ class Reporter:
         self._rest_s = _REST_S_A_CHANNEL * sum(len(each.tape.numbers) for each in stations)
         self._status_at_s = -STATUS_S
         self._changed = False
+        self._backlog_s = 0.0
 
     def step(self, longest_s: float) -> None:
         """Wait for reports, but no longer than this or the next status, and act on them all."""
         reports = []
+        if self._backlog_s > BEHIND_S / 2:
+            longest_s = min(longest_s, _BEHIND_POLL_S)  # Workers that are behind report seldom.
         try:
             reports.append(self._inbox.get(timeout=max(0, min(longest_s, self._until_status_s()))))
             reports += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
@@ -129,7 +133,8 @@ class Reporter:
             for station in self._stations
             if not station.source.waits
         ]
-        if backlogs_s and self._shedder.update(max(backlogs_s), steady_s()):
+        self._backlog_s = max(backlogs_s, default=0.0)
+        if self._shedder.update(self._backlog_s, steady_s()):
             shed = self._shedder.shed
             log.warning("shedding changed", console=shed.console, models=sorted(shed.models))
             self._changed = True

@@ -95,8 +95,7 @@ def test_cards_may_be_missing_stall_be_replugged_or_change_rate_without_harm_to_
     make_card, slow_card, environment, upcalls
 ):
     bow, stern = make_card("bow", "s24le"), make_card("stern", "s32le")
-    stern.plug_in()
-    stern.play(upcalls)
+    stern.plug_in(upcalls)
     with DaemonProcess(device_table("bow") + device_table("stern") + slow_card) as daemon:
         daemon.start(environment)
 
@@ -105,17 +104,13 @@ def test_cards_may_be_missing_stall_be_replugged_or_change_rate_without_harm_to_
             action()
             return began_at, daemon.wait_for(reason_of("bow", reason), after=began_at)["at"]
 
-        def plug_in():
-            bow.plug_in()
-            bow.play(upcalls)
-
         daemon.wait_for(reason_of("bow", "missing"))
         assert 'no free input device matches "bow"; see edgewhale devices' in daemon.log
-        after(plug_in, None)
+        after(lambda: bow.plug_in(upcalls), None)
         stalled_at, _ = after(bow.stall, "stalled")
         _, resumed_at = after(bow.resume, None)
         unplugged_at, _ = after(bow.unplug, "unplugged")
-        _, replugged_at = after(plug_in, None)
+        _, replugged_at = after(bow.plug_in, None)
         call = daemon.wait_for(is_a("detection", source="bow"), after=replugged_at)
         changed = daemon.wait_for(is_a("gap", source="slow", reason="rate_changed"))
         daemon.wait_for(reason_of("slow", None), after=changed["at"] - 0.1)
@@ -142,8 +137,7 @@ def test_a_chosen_channel_is_heard_and_a_killed_daemon_lets_go_of_its_card(
     stereo = np.stack([sea(60), sea(60, range(2, 58, 3))], axis=1)
     soundfile.write(tmp_path / "stereo.wav", stereo, 2000)
     card = make_card("bow", channels=2)
-    card.plug_in()
-    card.play(tmp_path / "stereo.wav")
+    card.plug_in(tmp_path / "stereo.wav")
     assert "bow" in run_program("devices", env=environment).stdout
     with DaemonProcess(device_table("bow", channels=2, use_channels=[2])) as daemon:
         daemon.start(environment)

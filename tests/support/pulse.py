@@ -19,7 +19,7 @@ class Card:
         self._folder.mkdir()
         self._socket = self._folder / "socket"
         self._spec = (pcm_format, rate_hz, channels)
-        self._server = self._player = None
+        self._server = self._player = self._sound = None
         with (home / ".asoundrc").open("a") as file:
             file.write(
                 f'pcm.{name} {{ type pulse server "unix:{self._socket}" device "sea.monitor" }}\n'
@@ -30,7 +30,9 @@ class Card:
             "PULSE_RUNTIME_PATH": str(self._folder),
         }
 
-    def plug_in(self):
+    def plug_in(self, playing=None):
+        """It plays a sound file from its start: this one, or else the last."""
+        self._sound = playing or self._sound
         pcm_format, rate_hz, channels = self._spec
         self._socket.unlink(missing_ok=True)
         # Without rewinds the sink works in short steps, so a new reader doesn't wait two seconds.
@@ -47,9 +49,7 @@ class Card:
         while not self._socket.exists():
             assert self._server.poll() is None, "pulseaudio did not start"
             time.sleep(0.05)
-
-    def play(self, path: Path):
-        self._player = self._start("paplay", f"--server=unix:{self._socket}", "-d", "sea", path)
+        self._player = self._start("paplay", "-s", f"unix:{self._socket}", "-d", "sea", self._sound)
 
     def stall(self):
         self._server.send_signal(signal.SIGSTOP)
