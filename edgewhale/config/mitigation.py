@@ -30,7 +30,7 @@ class AlertsConfig(Section):
 
 
 class MaskingConfig(Section):
-    rise_db: float = Field(default=12, gt=0)
+    rise_db: float = Field(default=10, gt=0)
     """How far a species' band may stand above its usual level."""
     above_db: dict[str, float] = Field(default_factory=dict)
     """A ceiling for each species' band, in the channels' own unit."""

@@ -19,6 +19,8 @@ ROWS = 256
 STEP_S = 0.032
 PLAYBACK_HZ = 16_000
 
+_UNDER_DB = 6
+
 
 def picture(clip: Clip) -> dict[str, object]:
     """The clip's spectrogram, in decibels over each row's noise."""
@@ -43,6 +45,8 @@ def denoised(clip: Clip, model: Model) -> dict[str, object] | None:
     rows = [np.interp(pictures.row_hz(ROWS), bin_hz, frame, 0, 0) for frame in clean.levels.T]
     step_s = (clean.end_s - clean.start_s) / frames
     levels_db = np.asarray(rows, np.float32) * 10 / np.log(10)
+    # The model gives signal plus noise over noise, and the noise is not wanted here.
+    levels_db = 10 * np.log10(np.maximum(10 ** (levels_db / 10) - 1, 1e-3))
     return _as_json(levels_db, clip.start, step_s, clean.start_s + step_s / 2)
 
 
@@ -71,13 +75,14 @@ def _as_json(
     levels_db: Floats, start: datetime, step_s: float, offset_s: float = 0
 ) -> dict[str, object]:
     """`(columns, ROWS)`, in steps of a quarter of a decibel."""
-    levels = np.clip(4 * levels_db, 0, 255).astype(np.uint8)
+    levels = np.clip(4 * (levels_db + _UNDER_DB), 0, 255).astype(np.uint8)
     return {
         "start": start.timestamp() + offset_s,
         "step_s": step_s,
         "rows": ROWS,
         "low_hz": pictures.LOW_HZ,
         "high_hz": pictures.HIGH_HZ,
+        "floor_db": -_UNDER_DB,
         "step_db": 0.25,
         "levels": b64encode(levels.tobytes()).decode(),
     }

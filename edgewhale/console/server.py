@@ -20,6 +20,7 @@ from edgewhale.console.guard import Guard
 from edgewhale.console.routes import build_app
 from edgewhale.detection.models import Model
 from edgewhale.errors import EdgewhaleError
+from edgewhale.stream.events import Event
 from edgewhale.stream.node import Node
 
 
@@ -70,13 +71,13 @@ class _Server(uvicorn.Server):
     async def follow_and_serve(self, listener: socket.socket) -> None:
         loop = asyncio.get_running_loop()
         closing = threading.Event()
-        tells = (
-            partial(loop.call_soon_threadsafe, self._board.note, index)
-            for index in range(len(self._board.nodes))
-        )
+
+        def tell(index: int, event: Event) -> None:
+            loop.call_soon_threadsafe(self._board.note, index, event)
+
         threads = [
-            threading.Thread(target=follow, args=(node, tell, closing))
-            for node, tell in zip(self._board.nodes, tells, strict=True)
+            threading.Thread(target=follow, args=(node, partial(tell, index), closing))
+            for index, node in enumerate(self._board.nodes)
         ]
         for thread in threads:
             thread.start()

@@ -15,6 +15,9 @@ from edgewhale.mitigation.scribe import Scribe, write_whole
 
 log = structlog.get_logger()
 
+WATCH_FILE = "watch.json"
+NOISE_FILE = "noise.json"
+
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -31,6 +34,14 @@ class NoiseMemory(BaseModel):
     format: Literal[1] = 1
     usual_dbfs: dict[str, dict[str, float]] = Field(default_factory=dict)
     """By channel, such as `bow/1`, and then by species."""
+
+
+def open_tallies(state_dir: Path) -> list[Tally]:
+    """What a daemon has counted and not yet published."""
+    try:
+        return WatchMemory.model_validate_json((state_dir / WATCH_FILE).read_bytes()).tallies
+    except (OSError, ValueError):
+        return []
 
 
 class MemoryFile(Generic[M]):

@@ -14,12 +14,12 @@ from edgewhale.config.mitigation import MitigationConfig
 from edgewhale.detection.models import Model
 from edgewhale.messages.base import Origin, Place, StoredMessage
 from edgewhale.messages.detection import Detection
-from edgewhale.messages.mitigation import Alert, AlertState, Clip, Lease, Position, Tally, Verdict
+from edgewhale.messages.mitigation import Alert, AlertState, Clip, Lease, Position, Verdict
 from edgewhale.messages.requests import ClipRequest, SpectrogramRequest, VerdictRequest
 from edgewhale.mitigation.alerts import SpeciesAlert
 from edgewhale.mitigation.coverage import OK, Ear, Heard
 from edgewhale.mitigation.evidence import ClipStore, Excerpt
-from edgewhale.mitigation.memory import MemoryFile, NoiseMemory, WatchMemory
+from edgewhale.mitigation.memory import NOISE_FILE, WATCH_FILE, MemoryFile, NoiseMemory, WatchMemory
 from edgewhale.mitigation.position import Locator
 from edgewhale.mitigation.recovery import recover
 from edgewhale.mitigation.satellite import Uplink
@@ -67,8 +67,8 @@ class Watch:
         self._locator = Locator(config.position)
         self._clips = ClipStore(state_dir, round(config.evidence.quota_mb * 1e6))
         self._outbox = Scribe("outbox", limit=1000, retry=True)
-        self._memory = MemoryFile(state_dir / "watch.json", WatchMemory)
-        self._noise = MemoryFile(state_dir / "noise.json", NoiseMemory)
+        self._memory = MemoryFile(state_dir / WATCH_FILE, WatchMemory)
+        self._noise = MemoryFile(state_dir / NOISE_FILE, NoiseMemory)
         self._lock = threading.Condition()
         self._seq = self._detected_seq = 0
         self._changed = False
@@ -254,10 +254,10 @@ class Watch:
         return stored
 
     def _locate(self, message: S) -> S:
-        if isinstance(message, Alert | Tally) and not message.position:
-            time_of = message.end if isinstance(message, Tally) else message.last_call
-            return message.model_copy(update={"position": self.position(time_of.timestamp())})
-        return message
+        """An alert is placed at its last call, and a tally at its end."""
+        when = getattr(message, "last_call", None) or getattr(message, "end", None)
+        position = self.position(when.timestamp()) if when else None
+        return message.model_copy(update={"position": position}) if position else message
 
     def _send(self, now: float) -> None:
         if self._uplink and (satellite := self._config.satellite):
@@ -269,7 +269,8 @@ class Watch:
         self._saved_s = time.monotonic()
         alerts = {name: alert.memory for name, alert in self._alerts.items()}
         uplink = self._uplink.memory if self._uplink else None
-        tallies = self._tallies.so_far()
+        stamp = {"node": self._node, "origin": self._origin}
+        tallies = [tally.model_copy(update=stamp) for tally in self._tallies.so_far()]
         self._memory.save(WatchMemory(seq=self._seq, alerts=alerts, tallies=tallies, uplink=uplink))
         if self._saved_s > self._noise_saved_s + _SAVE_NOISE_S:
             self._noise_saved_s = self._saved_s

@@ -11,7 +11,8 @@ export async function fetchPicture(call, kind) {
   if (!reply.ok) throw new Error(await reply.text());
   const picture = await reply.json();
   if (!picture) return null;
-  const image = await createImageBitmap(toImage(bytes(picture.levels), picture.rows, picture.step_db));
+  const levelsDb = Float32Array.from(bytes(picture.levels), (byte) => picture.floor_db + byte * picture.step_db);
+  const image = await createImageBitmap(toImage(levelsDb, picture.rows));
   return { ...picture, image, end: picture.start + (image.width - 1) * picture.step_s };
 }
 

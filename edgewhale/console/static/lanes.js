@@ -12,8 +12,12 @@ const STALE_S = 4;
 let lanes = new Map();
 let span = 0;
 let page = 0;
+let due = null;
 
 const keyOf = (node, { source, channel }) => `${node.index}/${source}/${channel}`;
+
+const isFresh = (lane) => performance.now() - lane.paintedAt < STALE_S * 1000;
+const leader = () => [...lanes.values()].find(isFresh) ?? [...lanes.values()].find((lane) => lane.axes);
 
 class Lane {
   constructor(select) {
@@ -33,11 +37,11 @@ class Lane {
 
   add(message) {
     const { rows, step_s, step_db } = message;
-    const image = toImage(this.overNoise(bytes(message.levels), rows), rows, step_db);
+    const image = toImage(this.overNoise(bytes(message.levels), rows).map((over) => over * step_db), rows);
     const start = Date.parse(message.start) / 1000;
     let tile = this.tiles.at(-1);
     const joins = tile && Math.abs(start - this.end) < step_s;
-    // The next tile repeats nothing, so a gap in the audio stays a gap in the picture.
+    // A new tile starts at its own time, so a gap in the audio stays a gap in the picture.
     if (!joins || tile.used + image.width > tile.canvas.width) {
       if (start < this.end - 1) this.tiles = [];
       tile = { start, used: 0, canvas: new OffscreenCanvas(Math.max(TILE, image.width), rows) };
@@ -48,8 +52,8 @@ class Lane {
     // Drawn twice, the last column hides the seam with the next tile.
     tile.canvas.getContext("2d").putImageData(image, tile.used - image.width + 1, 0, image.width - 1, 0, 1, rows);
     Object.assign(this, { end: start + image.width * step_s, axes: message, paintedAt: performance.now() });
-    this.draw();
     this.cover.textContent = this.covering();
+    drawSoon();
   }
 
   // Each row's floor creeps towards its median: quickly at first, then too slowly to erase a tonal call.
@@ -67,23 +71,29 @@ class Lane {
   draw() {
     if (!this.axes) return;
     const spanS = SPANS_S[span];
-    const right = this.end + spanS * (50 / this.canvas.clientWidth);
+    const right = this.rightEdge() + spanS * (50 / this.canvas.clientWidth);
     const view = new View(this.canvas, right - spanS, right, this.axes.low_hz, this.axes.high_hz);
     for (const tile of this.tiles) view.image(tile.canvas, tile.start, this.axes);
     view.pen.fillStyle = "#0f161e";
-    view.pen.fillRect(view.x(this.end), 0, view.width, view.height);
+    view.pen.fillRect(view.x(Math.max(this.end, this.rightEdge())), 0, view.width, view.height);
     view.pitchAxis();
-    if (!this.element.nextSibling) view.timeAxis(spanS / 6, clock);
+    if (this === leader()) new View($("times"), view.from, view.to).timeAxis(spanS / 6, clock);
     this.boxes = [...state.calls.values()]
       .filter((call) => call.to > view.from && keyOf(call.node, call) === this.key)
       .map((call) => view.box(call, spanS <= 120 ? call.species : "", call.key === state.selected));
     this.element.dataset.boxes = this.boxes.length;
   }
 
+  // Lanes share the first one's clock, unless they are far from it, as a replayed file is.
+  rightEdge() {
+    const { end } = leader();
+    return Math.abs(end - this.end) < KEPT_S ? end : this.end;
+  }
+
   covering() {
     if (!isUp(this.node)) return "NO LINK";
     if (!this.channel.listening) return `NOT LISTENING: ${words(this.channel.reason ?? "no audio")}`;
-    return performance.now() - this.paintedAt > STALE_S * 1000 ? "Waiting for the picture" : "";
+    return isFresh(this) ? "" : "Waiting for the picture";
   }
 
   show(key, node, channel) {
@@ -105,6 +115,14 @@ class Lane {
   }
 }
 
+// Channels arrive together, so one drawing serves them all.
+function drawSoon() {
+  due ??= setTimeout(() => {
+    due = null;
+    lanes.forEach((lane) => lane.draw());
+  }, 60);
+}
+
 const everyChannel = () =>
   state.nodes.flatMap((node) => (node.status?.channels ?? []).map((channel) => ({ node, channel })));
 
@@ -124,7 +142,7 @@ export function showLanes(select) {
     $("lanes").replaceChildren(...[...lanes.values()].map((lane) => lane.element));
     renewLeases();
   }
-  lanes.forEach((lane) => lane.draw());
+  drawSoon();
   $("paging").hidden = pages === 1;
   $("page").textContent = `${page * size + 1} to ${page * size + lanes.size} of ${all.length}`;
   $("span").textContent = `Last ${SPANS_S[span] < 60 ? `${SPANS_S[span]} s` : `${SPANS_S[span] / 60} min`}`;

@@ -52,7 +52,7 @@ export function showOverview() {
   fill($("log"), state.log.map(logLine));
   $("notices").textContent = $("notices").title = state.nodes.filter(isUp).flatMap(notices).join(" · ");
   const raised = everySpecies().filter((species) => rank(alertFor(species).level) >= rank("detected"));
-  const news = [wrong.length && "▲ NOT LISTENING", ...raised.map((s) => `${capital(s)} ${alertFor(s).level}`)];
+  const news = [wrong.length && `▲ ${wrong[0].text.match(/^[A-Z ]+ /)[0].trim()}`, ...raised.map((s) => `${capital(s)} ${alertFor(s).level}`)];
   document.title = [...news.filter(Boolean), "edgewhale"].join(" · ");
 }
 
@@ -96,10 +96,9 @@ function speciesCard(species, index) {
 
   const facts = [];
   if (raised) facts.push(count(alert.call_count, "call"));
-  if (raised) facts.push(`last at ${clock(seconds(alert.last_call))}`);
+  if (raised) facts.push(`last ${clock(seconds(alert.last_call))}`);
   if (alert.level === "expired") facts.push(`Expired; last call at ${clock(seconds(alert.last_call))}`);
   if (alert.level && state.nodes.length > 1) facts.push(nameOf(alert.node));
-  if (raised && !isUp(alert.node)) facts.push("as last known");
 
   const card = make(
     "div",
@@ -119,7 +118,8 @@ function coverage(species) {
     .filter(Boolean);
   const ok = states.filter((how) => how === "ok").length;
   const lacks = [...new Set(states.filter((how) => how !== "ok"))];
-  if (up.length < state.nodes.length) lacks.push(up.length ? "a node has no link" : "no link");
+  if (up.length < state.nodes.length) lacks.push("a node has no link");
+  if (!up.length) return { text: "No link" };
   if (!ok) return { text: `Not listening: ${lacks.join(", ")}` };
   if (lacks.length) {
     return { any: true, text: `Listening on ${ok} of ${states.length}: ${lacks.join(", ")}` };

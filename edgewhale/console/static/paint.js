@@ -2,7 +2,7 @@
 
 import { standing } from "./state.js";
 
-const RANGE_DB = 22;
+const [DARKEST_DB, BRIGHTEST_DB] = [-3, 21];
 const STOPS = [[6, 10, 16], [13, 32, 52], [24, 86, 112], [66, 160, 150], [190, 220, 150], [255, 250, 215]];
 const PALETTE = Array.from({ length: 256 }, (_, i) => {
   const at = (i / 256) ** 1.25 * (STOPS.length - 1);
@@ -17,12 +17,13 @@ export function bytes(base64) {
   return Uint8Array.from(text, (letter) => letter.charCodeAt(0));
 }
 
-// `levels` is column after column, lowest row first, in steps of `stepDb` over the noise.
-export function toImage(levels, rows, stepDb) {
+// `levels` is column after column, lowest row first, in decibels over the noise.
+export function toImage(levels, rows) {
   const width = levels.length / rows;
   const image = new ImageData(width, rows);
   levels.forEach((level, i) => {
-    const shade = Math.max(0, Math.min(255, Math.round((level * stepDb * 255) / RANGE_DB)));
+    const share = (level - DARKEST_DB) / (BRIGHTEST_DB - DARKEST_DB);
+    const shade = Math.max(0, Math.min(255, Math.round(255 * share)));
     image.data.set(PALETTE[shade], 4 * ((rows - 1 - (i % rows)) * width + Math.floor(i / rows)));
   });
   return image;
@@ -77,8 +78,8 @@ export class View {
     for (let at = Math.ceil(this.from / every) * every; at < this.to; at += every) {
       const x = this.x(at);
       if (x < 30 || x > this.width - 80) continue;
-      this.text(label(at), x, this.height - 7, "center");
-      this.pen.fillRect(x, this.height - 4, 1, 4);
+      this.text(label(at), x, this.height - 3, "center");
+      this.pen.fillRect(x, this.height - 20, 1, 4);
     }
   }
 

@@ -1,0 +1,60 @@
+"""Combine several nodes into one state for each species, and print it whenever it changes.
+
+A state is `confirmed`, `detected`, `possible`, `unknown` or `none heard`. There is no all clear,
+and an alert gives no range or bearing: it says only that a whale is within a node's hearing.
+"""
+
+import argparse
+import json
+
+from edgewhale import Subscriber
+from edgewhale.messages.health import Status
+from edgewhale.stream.events import Quiet, Received
+from edgewhale.stream.node import Node
+
+SPECIES = ("right", "fin", "sei", "blue")
+RISING = ("none heard", "unknown", "possible", "detected", "confirmed")
+
+
+def state_of(species: str, status: Status | None, linked: bool) -> str:
+    """One node's word. An alert stands while its node is silent or deaf; calm does not."""
+    if status is None or species not in status.alerts:
+        return "unknown"
+    level = status.alerts[species].level
+    if level is not None and level != "expired":
+        return level
+    hears = any(channel.coverage.get(species) == "ok" for channel in status.channels)
+    return "none heard" if linked and hears else "unknown"
+
+
+def main(nodes: list[Node], quiet_s: float) -> None:
+    statuses: dict[Node, Status] = {}
+    linked: set[Node] = set()
+    printed = None
+    with Subscriber(*nodes, quiet_s=quiet_s) as events:
+        while True:
+            states = {
+                species: max(
+                    (state_of(species, statuses.get(node), node in linked) for node in nodes),
+                    key=RISING.index,
+                )
+                for species in SPECIES
+            }
+            if states != printed:
+                print(json.dumps(printed := states), flush=True)
+            # Every status carries the alerts, and one is sent at once when an alert changes.
+            match events.poll():
+                case Received(node=node, message=Status(origin="live") as status):
+                    statuses[node] = status
+                    linked.add(node)
+                case Quiet(node=node) | Received(node=node, message=Status()):
+                    # A test or a replay on a node's address says nothing about the sea.
+                    linked.discard(node)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("nodes", nargs="*", metavar="ENDPOINT[,REPLAY_ENDPOINT]")
+    parser.add_argument("--quiet-s", type=float, default=12, help="how long a node may be silent")
+    options = parser.parse_args()
+    main([Node(*node.split(",")) for node in options.nodes] or [Node()], options.quiet_s)
