@@ -24,12 +24,12 @@ from edgewhale.evaluation.text import aligned
 from edgewhale.training.paper.fitting import Run
 from edgewhale.training.paper.lsa import denoise_lsa
 from edgewhale.training.paper.material import held_out_material, training_material
-from edgewhale.training.paper.protocol import CONDITIONS, NOISES, Blocks, Condition
+from edgewhale.training.paper.protocol import CONDITIONS, Blocks, Condition
 from edgewhale.training.paper.recipe import CONFIGURATIONS, GRID, SHIPPED, TABLE_I, Recipe
 from edgewhale.training.paper.train import SHIPPED_ROWS
 
 PUBLISHED = (72.98, 83.26, 82.24, 72.81, 82.80, 85.18, 83.52, 73.45, 79.57, 84.71, 81.45, 72.85)
-GRID_CONDITIONS = [Condition(noise, -5) for noise in NOISES]
+GRID_CONDITIONS = [Condition(noise, -5) for noise in ("white", "shot", "tanker", "trawler")]
 
 
 def figures(probabilities, labels):

@@ -16,7 +16,7 @@ from edgewhale.training.paper.rcnn import Rcnn
 from edgewhale.training.paper.recipe import System, seen_through
 
 _RIGHT_WHALE = (
-    CallType(species="right", call="upcall", threshold=0.9, low_hz=50, high_hz=350, grade="real"),
+    CallType(species="right", call="upcall", threshold=0.85, low_hz=50, high_hz=350, grade="real"),
     CallType(
         species="right", call="gunshot", threshold=0.95, low_hz=40, high_hz=420, grade="simulated"
     ),
@@ -24,11 +24,11 @@ _RIGHT_WHALE = (
 _BALEEN = tuple(
     CallType(species=species, call=call, threshold=threshold, low_hz=low, high_hz=high, grade=grade)
     for species, call, threshold, low, high, grade in [
-        ("fin", "pulse", 0.9, 14, 38, "spot-checked"),
-        ("fin", "downsweep", 0.9, 28, 82, "simulated"),
-        ("sei", "downsweep", 0.9, 23, 104, "spot-checked"),
-        ("blue", "tonal", 0.9, 11, 50, "spot-checked"),
-        ("blue", "downsweep", 0.9, 15, 102, "spot-checked"),
+        ("fin", "pulse", 0.97, 14, 38, "spot-checked"),
+        ("fin", "downsweep", 0.95, 28, 82, "simulated"),
+        ("sei", "downsweep", 0.97, 23, 104, "spot-checked"),
+        ("blue", "tonal", 0.85, 11, 50, "spot-checked"),
+        ("blue", "downsweep", 0.7, 15, 102, "spot-checked"),
     ]
 )
 
