@@ -68,7 +68,7 @@ class SpeciesAlert:
         call.seqs[channel] = detection.seq
         self._detections += 1
         while len(memory.calls) > MOST_CALLS or self._detections > MOST_DETECTIONS:
-            self._detections -= len(memory.calls.pop(0).seqs)
+            self._forget_one()
         if call.verdict == "rejected":
             return None
         call.current = True
@@ -90,6 +90,9 @@ class SpeciesAlert:
             return None
         before, call.verdict = call.verdict, verdict.verdict
         self._quiet_from_s = self._last_standing_s()
+        # A `possible` alert may have expired while a `confirmed` one would still stand.
+        recent = memory.listened_s - call.listened_s < self._config.quiet_s
+        call.current |= recent and call.verdict == "confirmed"
         if not call.current:
             return None
         reason = f"{call.call} {verdict.verdict} by {verdict.by}"
@@ -153,6 +156,12 @@ class SpeciesAlert:
     @property
     def _raised(self) -> bool:
         return self.memory.level not in (None, "expired")
+
+    def _forget_one(self) -> None:
+        """The oldest of the commonest type, so that piling taken for gunshots evicts no upcall."""
+        names = [call.call for call in self.memory.calls]
+        oldest = names.index(max(dict.fromkeys(names), key=names.count))
+        self._detections -= len(self.memory.calls.pop(oldest).seqs)
 
     def _expire(self, reason: str) -> Alert | None:
         alert = self._change("expired", reason) if self._raised else None

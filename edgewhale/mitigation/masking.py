@@ -15,7 +15,7 @@ FRAMES_KEPT = 15
 
 LOWEST_HZ = 10
 HEADROOM_DB = 20.0
-"""In noise this near to full scale, a call loud enough to find would clip."""
+"""No well-set recorder has its noise this near to full scale, whatever its usual level."""
 
 SETTLING_S = 600
 FALL_DB_AN_HOUR = 12.0

@@ -49,8 +49,8 @@ class Row(NamedTuple):
 
 @dataclass(slots=True)
 class _Cell:
-    listened_s: float = 0
-    masked_s: float = 0
+    listened_s: float = 0.0
+    masked_s: float = 0.0
     energy: float = 0
     measured_s: float = 0
     unit: str = ""
@@ -160,7 +160,7 @@ class Report:
             cell.verdicts["rejected"],
             round(cell.listened_s, 1),
             round(cell.masked_s, 1),
-            round(max(0, self._period_s - cell.listened_s - cell.masked_s), 1),
+            round(max(0.0, self._period_s - cell.listened_s - cell.masked_s), 1),
             round(10 * math.log10(cell.energy / cell.measured_s), 1) if cell.energy else None,
             cell.unit,
         )

@@ -19,9 +19,9 @@ from edgewhale.messages.requests import ClipRequest, SpectrogramRequest, Verdict
 from edgewhale.mitigation.alerts import SpeciesAlert
 from edgewhale.mitigation.coverage import OK, Ear, Heard
 from edgewhale.mitigation.evidence import ClipStore, Excerpt
-from edgewhale.mitigation.memory import NOISE_FILE, WATCH_FILE, MemoryFile, NoiseMemory, WatchMemory
+from edgewhale.mitigation.memory import Memory, NoiseMemory, TallyMemory, WatchMemory
 from edgewhale.mitigation.position import Locator
-from edgewhale.mitigation.recovery import recover
+from edgewhale.mitigation.recovery import recover_alerts, recover_tallies
 from edgewhale.mitigation.satellite import Uplink
 from edgewhale.mitigation.scribe import Scribe, write_whole
 from edgewhale.mitigation.species import list_species
@@ -33,9 +33,9 @@ from edgewhale.stream.requests import RefusedError
 
 S = TypeVar("S", bound=StoredMessage)
 
-SAVE_S = 4.0
+_SAVE_S = 60.0
+_SAVE_TALLIES_S = 4.0
 _SAVE_S_A_CHANNEL = 0.02
-_SAVE_NOISE_S = 60.0
 _LONGEST_TICK_S = 60.0
 
 
@@ -67,12 +67,11 @@ class Watch:
         self._locator = Locator(config.position)
         self._clips = ClipStore(state_dir, round(config.evidence.quota_mb * 1e6))
         self._outbox = Scribe("outbox", limit=1000, retry=True)
-        self._memory = MemoryFile(state_dir / WATCH_FILE, WatchMemory)
-        self._noise = MemoryFile(state_dir / NOISE_FILE, NoiseMemory)
+        self._memory = Memory(state_dir)
         self._lock = threading.Condition()
         self._seq = self._detected_seq = 0
         self._changed = False
-        self._ticked = self._saved_s = self._noise_saved_s = -math.inf
+        self._ticked = -math.inf
 
     def ear(
         self,
@@ -87,8 +86,8 @@ class Watch:
         return self._ears[-1]
 
     def start(self) -> None:
-        memory = self._memory.load() or WatchMemory()
-        usual_dbfs = (self._noise.load() or NoiseMemory()).usual_dbfs
+        memory, counted = self._memory.alerts.load(), self._memory.tallies.load()
+        usual_dbfs = self._memory.noise.load().usual_dbfs
         for ear in self._ears:
             ear.recall(usual_dbfs)
         for name, species in zip(self._names, self._species, strict=True):
@@ -98,8 +97,11 @@ class Watch:
             self._uplink = Uplink(self._config.satellite, self._node, self._origin, memory.uplink)
         self._count_able()
         among = dict(zip(self._names, self._able.tolist(), strict=True))
-        owed = recover(self._state_dir, memory, self._alerts, among, self._tallies, self._uplink)
-        self._seq = self._detected_seq = memory.seq
+        owed: list[StoredMessage] = [
+            *recover_alerts(self._state_dir, memory, self._alerts, among, self._uplink),
+            *recover_tallies(self._state_dir, counted, self._tallies),
+        ]
+        self._seq = self._detected_seq = max(memory.seq, counted.seq)
         self._store(owed)
         self._save()
         self._locator.start()
@@ -110,9 +112,8 @@ class Watch:
             self._store(tallies)
             if tallies:
                 self._send(max(tally.end for tally in tallies).timestamp())
-            self._noise_saved_s = -math.inf
-            self._save()
-        for part in (self._memory, self._noise, self._clips, self._outbox, self._locator):
+            self._save_all()
+        for part in (*self._memory.files, self._clips, self._outbox, self._locator):
             part.close()
 
     def serve(self, publisher: Publisher) -> None:
@@ -127,7 +128,7 @@ class Watch:
 
         # A journal that has been replaced starts its numbers again.
         self._seq = self._detected_seq = publisher.place.seq
-        self._saved_s = -math.inf
+        self._save_all()
         publisher.serve(ClipRequest, clip)
         publisher.serve(VerdictRequest, verdict)
         publisher.serve(SpectrogramRequest, lambda ask: self.lease(ask.source, ask.channels))
@@ -187,9 +188,7 @@ class Watch:
                     self._store(self._tallies.close([now]))
                     self._send(now)
                 self._ticked = now
-            channels = sum(len(ear.channels) for ear in self._ears)
-            if time.monotonic() > self._saved_s + max(SAVE_S, _SAVE_S_A_CHANNEL * channels):
-                self._save()
+            self._save()
 
     def verdict(
         self, detection: Detection, verdict: Literal["confirmed", "rejected"], by: str
@@ -225,7 +224,7 @@ class Watch:
         return self._locator.at(moment)
 
     def faults(self) -> list[str]:
-        parts = (self._memory, self._clips, self._outbox)
+        parts = (self._memory.tallies, self._clips, self._outbox)
         return list(filter(None, [*(part.fault for part in parts), self._locator.fault()]))
 
     def _await(self, seq: int) -> None:
@@ -247,7 +246,7 @@ class Watch:
         stored: list[S] = self._publish(located) if located else []
         for message in stored:
             self._seq = max(self._seq, message.seq)
-            self._saved_s = -math.inf
+            self._memory.alerts.outdate()
             self._changed |= isinstance(message, Alert)
             if self._uplink:
                 self._uplink.offer(message)
@@ -263,16 +262,25 @@ class Watch:
         if self._uplink and (satellite := self._config.satellite):
             for name, data in self._uplink.send(now):
                 self._outbox.put(partial(write_whole, satellite.outbox / name, data))
-                self._saved_s = -math.inf
+                self._memory.alerts.outdate()
 
     def _save(self) -> None:
-        self._saved_s = time.monotonic()
-        alerts = {name: alert.memory for name, alert in self._alerts.items()}
-        uplink = self._uplink.memory if self._uplink else None
-        stamp = {"node": self._node, "origin": self._origin}
-        tallies = [tally.model_copy(update=stamp) for tally in self._tallies.so_far()]
-        self._memory.save(WatchMemory(seq=self._seq, alerts=alerts, tallies=tallies, uplink=uplink))
-        if self._saved_s > self._noise_saved_s + _SAVE_NOISE_S:
-            self._noise_saved_s = self._saved_s
+        """Whatever is due."""
+        memory = self._memory
+        channels = sum(len(ear.channels) for ear in self._ears)
+        if memory.tallies.older_than(max(_SAVE_TALLIES_S, _SAVE_S_A_CHANNEL * channels)):
+            stamp = {"node": self._node, "origin": self._origin}
+            tallies = [tally.model_copy(update=stamp) for tally in self._tallies.so_far()]
+            memory.tallies.save(TallyMemory(seq=self._seq, tallies=tallies))
+        if memory.alerts.older_than(_SAVE_S):
+            alerts = {name: alert.memory for name, alert in self._alerts.items()}
+            uplink = self._uplink.memory if self._uplink else None
+            memory.alerts.save(WatchMemory(seq=self._seq, alerts=alerts, uplink=uplink))
+        if memory.noise.older_than(_SAVE_S):
             usual = {key: row for ear in self._ears for key, row in ear.usual_dbfs().items()}
-            self._noise.save(NoiseMemory(usual_dbfs=usual))
+            memory.noise.save(NoiseMemory(usual_dbfs=usual))
+
+    def _save_all(self) -> None:
+        for file in self._memory.files:
+            file.outdate()
+        self._save()

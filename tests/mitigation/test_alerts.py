@@ -146,8 +146,15 @@ def test_rejecting_one_call_leaves_an_alert_that_the_rest_support():
     assert Right().calls(0, 10, 20, 30).rule(2, "rejected").levels == ["possible", "detected"]
 
 
-def test_a_verdict_on_a_long_expired_call_raises_nothing():
-    assert Right().calls(0).listen(0, 1000).rule(1, "confirmed").levels == ["possible", "expired"]
+@pytest.mark.parametrize(("quiet_s", "level"), [(1000, "confirmed"), (2000, "expired")])
+def test_a_late_confirmation_raises_an_alert_only_if_one_would_still_stand(quiet_s, level):
+    right = Right().calls(0).listen(0, quiet_s).rule(1, "confirmed")
+    assert right.listen(quiet_s, quiet_s + 1).levels[-1] == level
+
+
+def test_a_flood_of_another_call_type_hides_no_upcall():
+    right = Right().calls(0, 1.5).calls(*range(2, 800, 2), kind="right.gunshot").calls(801)
+    assert right.levels == ["possible", "detected"]
 
 
 def test_endless_song_takes_bounded_memory_and_stays_confirmed():

@@ -99,7 +99,8 @@ def test_udp_sentences_are_read_among_rubbish():
         assert locator.at(time.time() + 61) is None
 
 
-def test_a_serial_receiver_that_is_missing_at_first_is_found_later(tmp_path):
+def test_a_serial_receiver_that_is_missing_at_first_is_found_later(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgewhale.mitigation.position._RETRY_S", 0.05)
     ours, theirs = os.openpty()
     os.set_blocking(ours, False)
     with locating(SerialPosition(kind="serial", device=tmp_path / "gps")) as locator:

@@ -6,6 +6,7 @@ import pytest
 from matplotlib.image import imread
 
 from edgewhale.messages.mitigation import ChannelTally, Tally
+from edgewhale.mitigation.memory import open_tallies
 from edgewhale.mitigation.times import utc
 from tests.support.recordings import edgewhale
 from tests.support.stream import open_publisher, until
@@ -92,11 +93,11 @@ def test_the_plot_is_blank_where_it_listened_and_hatched_where_it_did_not(state_
     assert (blank_share(12), blank_share(13)) == (1, 0)
 
 
-def test_the_quarter_hour_in_progress_is_included(tmp_path):
+def test_the_quarter_hour_in_progress_is_included(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgewhale.mitigation.watch._SAVE_TALLIES_S", 0)
     with open_rig(tmp_path) as rig:
         rig.hear(12)
-        rig.watch.tick(None)
-        until(lambda: "warming" in "".join(p.read_text() for p in tmp_path.glob("watch.json")))
+        until(lambda: rig.watch.tick(None) or open_tallies(tmp_path))
         (row,) = report(tmp_path)
     assert (row["node"], row["listened_s"]) == ("buoy-7", "10.0")
 

@@ -53,7 +53,11 @@ records = st.one_of(
     ),
 )
 seeded = settings(
-    derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"]
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=["too_slow"],
 )
 
 

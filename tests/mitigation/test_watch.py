@@ -4,19 +4,10 @@ from contextlib import contextmanager
 import pytest
 
 from edgewhale.messages.mitigation import Alert, Tally
-from edgewhale.mitigation.memory import WATCH_FILE
-from tests.support.watch import NOON, call_at, open_rig
+from edgewhale.mitigation.memory import ALERTS_FILE, TALLIES_FILE
+from tests.support.watch import NOON, call_at, heard_s, open_rig, upcalls
 
 BRIEF = {"quiet_s": 60, "possible_quiet_s": 30}
-
-
-def heard_s(tallies, channel=0):
-    seconds = [tally.channels[channel].seconds["right"] for tally in tallies]
-    return sum(spent for row in seconds for how, spent in row.items() if how != "deaf")
-
-
-def upcalls(tallies):
-    return sum(row.calls.get("right.upcall", 0) for tally in tallies for row in tally.channels)
 
 
 def raise_detected(rig):
@@ -29,11 +20,12 @@ def killed(tmp_path, **config):
     """A run whose journal goes on after its last saved state, left in `tmp_path / "after"`."""
     with open_rig(tmp_path / "before", **config) as rig:
         rig.hear(1)
-    saved = (tmp_path / "before" / WATCH_FILE).read_bytes()
+    saved = {path.name: path.read_bytes() for path in rig.state_dir.glob("*.json")}
     with open_rig(tmp_path / "before", **config) as rig:
         yield rig
         shutil.copytree(rig.state_dir, tmp_path / "after", ignore=shutil.ignore_patterns(".*"))
-    (tmp_path / "after" / WATCH_FILE).write_bytes(saved)
+    for name, content in saved.items():
+        (tmp_path / "after" / name).write_bytes(content)
 
 
 def test_a_gap_masking_and_a_restart_lower_no_alert(tmp_path):
@@ -93,11 +85,12 @@ def test_a_kill_revives_no_expired_alert_and_repeats_no_tally(tmp_path):
 def test_a_damaged_state_file_is_set_aside_and_alerts_come_back_from_the_journal(tmp_path):
     with open_rig(tmp_path) as rig:
         raise_detected(rig)
-    (tmp_path / WATCH_FILE).write_bytes(b"\0" * 100)
+    for name in (ALERTS_FILE, TALLIES_FILE):
+        (tmp_path / name).write_bytes(b"\0" * 100)
     with open_rig(tmp_path) as rig:
         assert rig.watch.alerts()["right"].level == "detected"
         assert upcalls(rig.stored(Tally)) == 3
-    assert (tmp_path / "watch.corrupt").read_bytes() == b"\0" * 100
+    assert (tmp_path / "alerts.corrupt").read_bytes() == b"\0" * 100
 
 
 def test_tallies_across_a_gap_and_a_restart_add_up_to_the_audio_heard(tmp_path):

@@ -77,3 +77,12 @@ def open_rig(
             yield rig
         finally:
             rig.watch.close()
+
+
+def heard_s(tallies, channel=0):
+    seconds = [tally.channels[channel].seconds["right"] for tally in tallies]
+    return sum(spent for row in seconds for how, spent in row.items() if how != "deaf")
+
+
+def upcalls(tallies):
+    return sum(row.calls.get("right.upcall", 0) for tally in tallies for row in tally.channels)
