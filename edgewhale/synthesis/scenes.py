@@ -7,7 +7,6 @@ import scipy.fft
 
 from edgewhale.annotations.corpus import Label
 from edgewhale.arrays import Floats
-from edgewhale.audio.resample import resample
 from edgewhale.synthesis.calls import simulate_call
 from edgewhale.synthesis.sound import RATE_HZ, Rng, Sound, add_at, one_of
 
@@ -30,7 +29,13 @@ def add_sound(
     noise = band_power(around, rate_hz, sound.low_hz, sound.high_hz)
     boxed = sound.samples[round(sound.start_s * RATE_HZ) : round(sound.end_s * RATE_HZ)]
     gain = np.sqrt(10 ** (snr_db / 10) * noise / np.mean(boxed**2))
-    add_at(scene, gain * resample(sound.samples, RATE_HZ, rate_hz), round(at_s * rate_hz))
+    samples = sound.samples
+    if rate_hz != RATE_HZ:
+        # Slow to import, and the daemon's simulated sea never needs it.
+        from scipy.signal import resample_poly
+
+        samples = resample_poly(samples, rate_hz, RATE_HZ, window=("kaiser", 8))
+    add_at(scene, gain * samples, round(at_s * rate_hz))
     species, call = kind.split(".")
     return Label(species, call, start_s, end_s, sound.low_hz, sound.high_hz)
 
