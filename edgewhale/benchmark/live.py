@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 from edgewhale.arrays import Floats
 from edgewhale.benchmark.live_process import DaemonProcess, Json, source_table
 from edgewhale.config.source import MOST_CHANNELS
+from edgewhale.daemon.reporter import STATUS_S
 from edgewhale.machine import cores
 
 LATENCY_S = 2.0
@@ -123,7 +124,7 @@ def _measure(
     run_until(began_at + seconds)
     cores = (daemon.cpu_s() - began_cpu_s) / (time.time() - began_at)
     listening = daemon.wait_for(lambda m: m["type"] == "status" and m["channels"][0]["listening"])
-    statuses = [status for status in daemon.of_type("status") if status["at"] > began_at]
+    statuses = [status for status in daemon.of_type("status") if status["at"] > began_at - STATUS_S]
     calls = [call for call in daemon.of_type("detection") if call["at"] > began_at]
     faults = (fault for status in daemon.of_type("status") for fault in status["faults"])
     return Trial(

@@ -36,7 +36,9 @@ from edgewhale.stream.publisher import Publisher
 GROUP_CHANNELS = 128
 """Wide enough that Python's share of a job is small, and narrow enough to share among workers."""
 
-_INBOX_REPORTS = 256
+_INBOX_REPORTS = 64
+_JOIN_S = 0.3
+"""A subscriber that was waiting for us reconnects within this, and so gets the first message."""
 _ROUND_S = 2.0
 _LEAST_STUCK_S = 2.0
 _FLUSH_S = 15.0
@@ -136,6 +138,7 @@ class Daemon:
             Thread(target=self._guarded, args=[job], name=station.name, daemon=True).start()
         # Ready at once: a hydrophone that is missing is news to publish, not a failure to start.
         self._supervisor.notify("READY=1")
+        time.sleep(_JOIN_S)
         try:
             self._report_until_finished(reporter)
         finally:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from queue import Empty, Queue
 
 import structlog
@@ -13,6 +13,7 @@ from edgewhale.daemon.reports import Analysed, Changed, Crashed, Finished, Found
 from edgewhale.daemon.shedding import BEHIND_S, Shedder
 from edgewhale.daemon.station import Station
 from edgewhale.daemon.status import channel_statuses
+from edgewhale.detection.call import Call
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.health import Gap, Status
 from edgewhale.mitigation.watch import Watch
@@ -20,6 +21,7 @@ from edgewhale.stream.publisher import Publisher
 
 STATUS_S = 5.0
 
+_CALL_FIELDS = [field.name for field in fields(Call)]  # `asdict` would deep-copy each.
 _BEHIND_POLL_S = 0.25
 _REST_S_A_CHANNEL = 0.0005
 """A large array is always changing somewhere, and its status is costly, so changes wait a bit."""
@@ -120,7 +122,7 @@ class Reporter:
     def _detection(self, found: Found) -> Detection:
         start_utc, end_utc = found.zero_utc + found.call.start_s, found.zero_utc + found.call.end_s
         return Detection(
-            **asdict(found.call),
+            **{name: getattr(found.call, name) for name in _CALL_FIELDS},
             source=found.source,
             start=moment(start_utc),
             end=moment(end_utc),

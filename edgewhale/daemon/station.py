@@ -1,6 +1,7 @@
 """One source within the daemon: its thread, whether it is listening, and the gaps in its audio."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 import structlog
 
 from edgewhale.audio.clock import steady_s
-from edgewhale.audio.faults import Loss, Rows
+from edgewhale.audio.faults import REASONS, Loss, Rows
 from edgewhale.audio.sources.events import POLL_S, Audio, Outage, Source
 from edgewhale.daemon.group import Group
 from edgewhale.daemon.lanes import Lanes
@@ -172,6 +173,8 @@ class Station:
             self.doubt, self.codes = doubt, codes
             for group in self.groups:
                 group.faulty = codes[group.rows] > 0
+            faults = Counter(filter(None, [REASONS[code] or doubt for code in codes.tolist()]))
+            self._log.info("channels changed", sound=len(codes) - faults.total(), **faults)
             self._tell(Changed())
         self._become(None)
 
