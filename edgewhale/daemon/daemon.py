@@ -117,6 +117,8 @@ class Daemon:
         """SIGTERM and Ctrl-C stop it in good order. A second Ctrl-C ends it at once."""
 
         def handle(*_: object) -> None:
+            # First, since a handler that interrupted this one would deadlock in `stop`.
+            signal.signal(signal.SIGTERM, lambda *_: None)
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             self.stop()
 
