@@ -60,7 +60,7 @@ def listening(status):
 
 @contextmanager
 def sea_playing():
-    with subprocess.Popen(["aplay", "-q", "-D", "hw:Loopback,0", "/proof/sea.wav"]) as player:
+    with subprocess.Popen(["aplay", "-q", "-D", "plughw:Loopback,0", "/proof/sea.wav"]) as player:
         try:
             yield
         finally:
@@ -70,7 +70,7 @@ def sea_playing():
 def hear_a_call():
     with sea_playing():
         call = first("detection", lambda message: message["species"] == "right")
-    ok(f"a {call['call']} played into the card is published, as {call['origin']}")
+    ok(f"a right whale {call['call']} played into the card is published, as {call['origin']}")
 
 
 def install_with_no_card():
@@ -79,7 +79,10 @@ def install_with_no_card():
     run(f"{INSTALL} --config /proof/node.toml")
     ok("the bundle installs with no network and no pip", service("ActiveState") == "active")
     ok("it runs as its own user", Path(f"/proc/{service('MainPID')}").owner() == "edgewhale")
-    ok("systemd-analyze verify is silent", not run("systemd-analyze verify edgewhale").stderr)
+    ok(
+        "systemd-analyze verify is silent",
+        not run("systemd-analyze verify edgewhale.service").stderr,
+    )
     first("status", lambda status: status["channels"][0]["reason"] == "missing")
     time.sleep(WATCHDOG_S + 10)
     ok("a missing card is published, and is no reason to restart", service("NRestarts") == "0")
