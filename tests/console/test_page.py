@@ -126,6 +126,11 @@ def test_two_nodes_one_deaf_and_one_that_takes_no_verdict_from_this_key(page, tm
         page.keyboard.press("3")
         expect(page.locator("#calls li")).to_have_count(1)
 
+        for key in "tm]nus?":
+            page.keyboard.press(key)
+        expect(page.locator("#span")).to_have_text("Last 2 min")
+        expect(page.locator("body.night #keys")).to_be_visible()
+
         server.terminate()
         expect(page.locator("#trouble")).to_contain_text("NO LINK to the console")
         expect(card(page, "fin")).to_contain_text("UNKNOWN")

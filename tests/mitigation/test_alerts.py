@@ -1,4 +1,7 @@
 import itertools
+import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +182,18 @@ def test_the_default_rules_are_the_models_and_the_config_can_replace_them():
 def test_a_rule_for_a_call_that_no_model_detects_is_refused():
     with pytest.raises(UsageError, match=r'"right.upcal"; use one of right.upcall'):
         rules_under(rule=[{"call": "right.upcal", "calls": 2, "window_s": 60}])
+
+
+def test_the_tables_on_the_mitigation_page_are_valid_and_its_rules_are_the_models():
+    page = (Path(__file__).parents[2] / "docs" / "mitigation.md").read_text()
+    tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
+    assert list_species(default_models(), MitigationConfig.model_validate(tables))
+    stated = {
+        kind: Rule(int(calls), int(window) * (60 if unit == "minutes" else 1))
+        for kinds, calls, window, unit in re.findall(r"\| (`.*`) \| (\d+) in (\d+) (\w+)", page)
+        for kind in re.findall(r"`(.*?)`", kinds)
+    }
+    defaults = rules_under().items()
+    assert stated == {
+        f"{name}.{call}": rule for name, own in defaults for call, rule in own.items()
+    }

@@ -1,10 +1,10 @@
-// A tone when an alert rises to `detected`, and another when a link or a channel is lost.
+// Tones: a chime for `possible`, a call for `detected`, and another for a lost link or channel.
 
 import { $ } from "./dom.js";
-import { everySpecies, rank, troubles } from "./overview.js";
-import { state } from "./state.js";
+import { counted, rank, troubles } from "./overview.js";
 
-const WHALE_HZ = [523, 659, 880, 523, 659, 880];
+const POSSIBLE_HZ = [659];
+const DETECTED_HZ = [523, 659, 880, 523, 659, 880];
 const TROUBLE_HZ = [440, 311, 440, 311];
 
 const audio = new AudioContext();
@@ -24,17 +24,19 @@ export function showAlarm() {
   $("sound").textContent = blocked ? "Click to arm the alarm" : muted ? "Alarm off" : "Alarm on";
   $("sound").className = blocked || muted ? "wanted" : "";
 
-  const alerts = state.nodes
-    .flatMap((node) => everySpecies().map((species) => node.status?.alerts[species]))
-    .filter((alert) => rank(alert?.level) >= rank("detected"))
-    .map((alert) => alert.id);
+  const atLeast = (level) => counted()
+    .flatMap((node) => Object.values(node.status?.alerts ?? {}))
+    .filter((alert) => rank(alert.level) >= rank(level))
+    .map((alert) => `${level} ${alert.id}`);
+  const [possible, detected] = [atLeast("possible"), atLeast("detected")];
   const wrong = troubles().map(({ key }) => key);
   const isNew = (key) => !sounded.has(key);
   if (!blocked && !muted) {
-    if (alerts.some(isNew)) play(WHALE_HZ);
+    if (detected.some(isNew)) play(DETECTED_HZ);
     else if (wrong.some(isNew)) play(TROUBLE_HZ);
+    else if (possible.some(isNew)) play(POSSIBLE_HZ);
   }
-  sounded = new Set([...alerts, ...wrong]);
+  sounded = new Set([...possible, ...detected, ...wrong]);
 }
 
 function play(notes) {

@@ -42,6 +42,7 @@ function step(by) {
 function filter(digit) {
   const species = everySpecies()[digit - 1];
   state.filter = species === state.filter ? null : species;
+  if (state.filter && state.calls.get(state.selected)?.species !== species) step(0);
 }
 
 function setNight(on) {

@@ -12,9 +12,15 @@ export function everySpecies() {
   return [...new Set(state.nodes.flatMap((node) => Object.keys(node.status?.alerts ?? {})))];
 }
 
+// Beside a live node, a simulation or a replay has no say in the alerts.
+export function counted() {
+  const anyLive = state.nodes.some((node) => node.status?.origin === "live");
+  return state.nodes.filter((node) => !anyLive || (node.status?.origin ?? "live") === "live");
+}
+
 // The highest alert among the nodes. A node that has gone quiet keeps its last known one.
 export function alertFor(species) {
-  return state.nodes
+  return counted()
     .filter((node) => node.status?.alerts[species])
     .map((node) => ({ ...node.status.alerts[species], node }))
     .reduce((best, alert) => (rank(alert.level) > rank(best.level) ? alert : best), {});
@@ -97,6 +103,7 @@ function speciesCard(species, index) {
   const facts = [];
   if (raised) facts.push(count(alert.call_count, "call"));
   if (raised) facts.push(`last ${clock(seconds(alert.last_call))}`);
+  if (raised && alert.quiet_listened_s >= 60) facts.push(`quiet ${duration(alert.quiet_listened_s)}`);
   if (alert.level === "expired") facts.push(`Expired; last call at ${clock(seconds(alert.last_call))}`);
   if (alert.level && state.nodes.length > 1) facts.push(nameOf(alert.node));
 
@@ -113,12 +120,12 @@ function speciesCard(species, index) {
 }
 
 function coverage(species) {
-  const up = state.nodes.filter(isUp);
+  const up = counted().filter(isUp);
   const states = up.flatMap((node) => node.status.channels.map((channel) => channel.coverage[species]))
     .filter(Boolean);
   const ok = states.filter((how) => how === "ok").length;
   const lacks = [...new Set(states.filter((how) => how !== "ok"))];
-  if (up.length < state.nodes.length) lacks.push("a node has no link");
+  if (up.length < counted().length) lacks.push("a node has no link");
   if (!up.length) return { text: "No link" };
   if (!ok) return { text: `Not listening: ${lacks.join(", ")}` };
   if (lacks.length) {

@@ -18,11 +18,11 @@ export function bytes(base64) {
 }
 
 // `levels` is column after column, lowest row first, in decibels over the noise.
-export function toImage(levels, rows) {
+export function toImage(levels, rows, peakDb = 0) {
   const width = levels.length / rows;
   const image = new ImageData(width, rows);
   levels.forEach((level, i) => {
-    const share = (level - DARKEST_DB) / (BRIGHTEST_DB - DARKEST_DB);
+    const share = (level - DARKEST_DB) / (Math.max(BRIGHTEST_DB, peakDb) - DARKEST_DB);
     const shade = Math.max(0, Math.min(255, Math.round(255 * share)));
     image.data.set(PALETTE[shade], 4 * ((rows - 1 - (i % rows)) * width + Math.floor(i / rows)));
   });
