@@ -1,6 +1,6 @@
 """Our Table I of Vickers et al., with confusion matrices and precision-recall curves.
 
-    python bench/paper_table_i.py CORPUS [--runs runs/paper] [--part shipped|grid]
+    python bench/paper_table_i.py CORPUS [--runs runs/paper] [--part shipped|grid] [--noises ...]
 
 `shipped` scores the shipped models, and the CLEAN and LSA baselines, in all 16 conditions, on Cape
 Cod and on Stellwagen. `grid` trains all twelve rows on one small budget. Networks are kept in the
@@ -24,12 +24,13 @@ from edgewhale.evaluation.text import aligned
 from edgewhale.training.paper.fitting import Run
 from edgewhale.training.paper.lsa import denoise_lsa
 from edgewhale.training.paper.material import held_out_material, training_material
-from edgewhale.training.paper.protocol import CONDITIONS, Blocks, Condition
+from edgewhale.training.paper.protocol import CONDITIONS, NOISES, Blocks, Condition
 from edgewhale.training.paper.recipe import CONFIGURATIONS, GRID, SHIPPED, TABLE_I, Recipe
 from edgewhale.training.paper.train import SHIPPED_ROWS
 
 PUBLISHED = (72.98, 83.26, 82.24, 72.81, 82.80, 85.18, 83.52, 73.45, 79.57, 84.71, 81.45, 72.85)
-GRID_CONDITIONS = [Condition(noise, -5) for noise in ("white", "shot", "tanker", "trawler")]
+GRID_SNR_DB = -5
+LINEAR = CONFIGURATIONS["DNCNN-LINEAR-MATCH-VES"]
 
 
 def figures(probabilities, labels):
@@ -81,11 +82,11 @@ def as_shipped(name):
     return probabilities
 
 
-def shipped_part(corpus, training, test, run):
+def shipped_part(corpus, training, test, run, conditions):
     clean = Recipe(training, SHIPPED, run).system(CONFIGURATIONS["CLEAN"]).probabilities
     systems = {"CLEAN": clean, "LSA": lambda samples: clean(denoise_lsa(samples))}
     systems |= {row: as_shipped(name) for name, row in SHIPPED_ROWS.items()}
-    sets = {str(condition): noisy_blocks(test, condition) for condition in CONDITIONS}
+    sets = {str(condition): noisy_blocks(test, condition) for condition in conditions}
     sets |= {"clear": test.clear, "Cape Cod": test.natural, "Stellwagen": stellwagen_blocks(corpus)}
     return {
         row: {name: figures(system(each.samples), each.labels) for name, each in sets.items()}
@@ -93,10 +94,12 @@ def shipped_part(corpus, training, test, run):
     }
 
 
-def grid_part(corpus, training, test, run):
+def grid_part(corpus, training, test, run, conditions):
     recipe, results = Recipe(training, GRID, run), {}
-    cells = [(row, condition) for condition in GRID_CONDITIONS for row in TABLE_I]
-    for row, condition in [*cells, (CONFIGURATIONS["DNCNN-LINEAR-MATCH-VES"], GRID_CONDITIONS[0])]:
+    cells = [(row, condition) for condition in conditions for row in TABLE_I]
+    # The paper compares the two forms of DNCNN in white noise.
+    cells += [(LINEAR, condition) for condition in conditions if condition.noise == "white"]
+    for row, condition in cells:
         blocks = noisy_blocks(test, condition)
         found = recipe.system(row, condition).probabilities(blocks.samples)
         results.setdefault(row.name, {})[str(condition)] = figures(found, blocks.labels)
@@ -123,7 +126,7 @@ def print_tables(results, conditions):
 
 def plot_curves(results, sets, path):
     figure = Figure(figsize=(4 * len(sets) + 2.5, 3.8), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(sets)), sets, strict=True):
+    for axes, name in zip(figure.subplots(1, len(sets), squeeze=False)[0], sets, strict=True):
         for number, (row, cells) in enumerate(results.items()):
             if name in cells:
                 style = {"label": row, "linestyle": "--" if number >= 10 else "-", "linewidth": 1}
@@ -138,16 +141,18 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--runs", type=Path, default=Path("runs/paper"))
     parser.add_argument("--part", choices=["shipped", "grid"])
+    parser.add_argument("--noises", nargs="+", choices=NOISES, default=NOISES, help="for the grid")
     arguments = parser.parse_args()
+    grid = [Condition(noise, GRID_SNR_DB) for noise in arguments.noises]
     corpus = Corpus(arguments.corpus)
     training, test = training_material(corpus), held_out_material(corpus, "test")
     parts = {
         "shipped": (shipped_part, CONDITIONS, ["Cape Cod", "Stellwagen"]),
-        "grid": (grid_part, GRID_CONDITIONS, [str(each) for each in GRID_CONDITIONS]),
+        "grid": (grid_part, grid, [str(each) for each in grid]),
     }
     for name in [arguments.part] if arguments.part else parts:
         measure, conditions, plotted = parts[name]
-        results = measure(corpus, training, test, Run(arguments.runs))
+        results = measure(corpus, training, test, Run(arguments.runs), conditions)
         (arguments.runs / f"table-i-{name}.json").write_text(json.dumps(results))
         plot_curves(results, plotted, arguments.runs / f"table-i-{name}.png")
         print_tables(results, conditions)

@@ -14,6 +14,7 @@ from edgewhale.detection.blocks_features import Layout, decibels
 # Analysts draw their boxes about this far outside a call's contour.
 _MARGIN_S, _MARGIN_HZ = 0.1, 8.0
 _SHORTEST_S, _NARROWEST_HZ = 0.9, 60.0
+_IMPULSE_HZ_A_SECOND = 380.0
 
 
 class Box(NamedTuple):
@@ -41,6 +42,10 @@ def loudest_box(layout: Layout, power: Floats, low_hz: float, high_hz: float) ->
     frames, bins = np.nonzero((patches == weights.argmax()) & (excess > 0))
     edges_s = layout.origin_s + layout.frame_s * np.array([frames.min(), frames.max() + 1])
     edges_hz = layout.bin_hz * (first + np.array([bins.min(), bins.max()]))
+    if np.ptp(edges_hz) > _IMPULSE_HZ_A_SECOND * np.ptp(edges_s):
+        # A crack shows a little before it happens, and its fainter tail belongs in the box too.
+        onset_s = float(edges_s[0]) + _MARGIN_S
+        return Box(onset_s, low_hz, max(float(edges_s[1]), onset_s + _SHORTEST_S), high_hz)
     start_s, end_s = _widened(edges_s, _MARGIN_S, _SHORTEST_S)
     bottom_hz, top_hz = _widened(edges_hz, _MARGIN_HZ, _NARROWEST_HZ)
     return Box(start_s, max(bottom_hz, low_hz), end_s, min(top_hz, high_hz))

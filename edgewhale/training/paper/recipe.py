@@ -80,7 +80,7 @@ class Budget:
 
 
 SHIPPED = Budget(start=3000, classifier=3000, dae=6000, dncnn=4000, dncnn_batches=350)
-GRID = Budget(start=3000, classifier=300, dae=800, dncnn=300, dncnn_batches=40)
+GRID = Budget(start=3000, classifier=200, dae=500, dncnn=200, dncnn_batches=25)
 
 
 @dataclass(frozen=True)
