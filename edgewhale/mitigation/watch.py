@@ -34,7 +34,7 @@ from edgewhale.stream.requests import RefusedError
 S = TypeVar("S", bound=StoredMessage)
 
 _SAVE_S = 60.0
-_SAVE_TALLIES_S = 4.0
+_SAVE_TALLIES_S = 1.0
 _SAVE_S_A_CHANNEL = 0.02
 _LONGEST_TICK_S = 60.0
 
