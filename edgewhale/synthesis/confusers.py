@@ -28,7 +28,7 @@ _LEAD_IN = 12 * RATE_HZ
 _SHAPES = ("whoop", "whoop", "cry", "dip", "rise", "fall", "moan", "arch", "warble", "grunt")
 
 
-def song(rng: Rng, length: int) -> Floats:
+def song(rng: Rng, length: int, pitch: float = 1.0) -> Floats:
     """A humpback's or a bowhead's: a phrase of a few units, sung over and over."""
     units = [_unit(rng) for _ in range(rng.integers(2, 5))]
     phrase = [
@@ -40,10 +40,15 @@ def song(rng: Rng, length: int) -> Floats:
     at = int(rng.integers(_LEAD_IN // 2))
     while at < len(track):
         for contour_hz, loudness, harmonics_db, rough_hz, pause_s in phrase:
-            sung = voice(rng, contour_hz * rng.normal(1, 0.02), harmonics_db, rough_hz)
+            sung = voice(rng, contour_hz * pitch * rng.normal(1, 0.02), harmonics_db, rough_hz)
             add_at(track, sung * loudness * rng.uniform(0.7, 1.2), at)
             at += len(sung) + round(pause_s * rng.uniform(0.9, 1.1) * RATE_HZ)
     return _arrive(rng, track, length)
+
+
+def deep_song(rng: Rng, length: int) -> Floats:
+    """A song whose units reach down among the calls of blue, fin and sei whales."""
+    return song(rng, length, pitch=rng.uniform(0.35, 0.7))
 
 
 def _unit(rng: Rng) -> tuple[Curve, Curve, list[float], float]:
@@ -105,9 +110,11 @@ def swell(rng: Rng, length: int) -> Floats:
     phase = np.cumsum(1 + 0.25 * wander(rng, length, 2 + length // 4000)) * np.pi / period
     flow = np.abs(np.sin(phase)) * (1 + 0.2 * wander(rng, length, 2 + round(length / period)))
     pitch_hz = log_uniform(rng, 12, 60) * (1 + rng.uniform(0.3, 0.9) * (flow - 1))
-    note = voice(rng, pitch_hz, [0, *rng.uniform(-25, -5, 2)], rough_hz=rng.uniform(1, 7))
-    rush = colour(rng.standard_normal(length), hump_db(log_uniform(rng, 10, 60), 1.5))
-    sound = note + unit_power(rush) * log_uniform(rng, 0.1, 1.5)
+    note = voice(rng, pitch_hz, [0, *rng.uniform(-25, -5, 2)], rough_hz=rng.uniform(1, 12))
+    rush = colour(
+        rng.standard_normal(length), hump_db(log_uniform(rng, 10, 50), rng.uniform(0.5, 1.5))
+    )
+    sound = note + unit_power(rush) * log_uniform(rng, 0.1, 4)
     return unit_power(sound * np.abs(flow) ** rng.uniform(2, 8))
 
 

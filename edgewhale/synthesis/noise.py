@@ -52,7 +52,17 @@ def strum(rng: Rng, length: int) -> Floats:
 
 def hum(rng: Rng, length: int) -> Floats:
     """Mains hum, a shaft line or a test tone."""
-    hz = rng.choice([50, 60, rng.uniform(14, 30), log_uniform(rng, 10, 400)])
+    return _line(rng, length, rng.choice([50, 60, rng.uniform(14, 30), log_uniform(rng, 10, 400)]))
+
+
+def shaft_line(rng: Rng, length: int) -> Floats:
+    """A steady tone at the very pitch of a blue whale's."""
+    return _line(
+        rng, length, rng.choice([rng.uniform(14, 20), rng.uniform(12, 29), rng.normal(43, 2)])
+    )
+
+
+def _line(rng: Rng, length: int, hz: float) -> Floats:
     harmonics_db = [0, *rng.uniform(-30, 0, rng.choice([0, 2, 7]))]
     fading = 10 ** (rng.choice([0, 2]) * wander(rng, length, 2 + length // 6000) / 20)
     return unit_power(voice(rng, np.full(length, hz), harmonics_db) * fading)

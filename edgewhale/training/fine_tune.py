@@ -96,7 +96,7 @@ def fine_tune(
     steps = max(1, round(STEPS * effort))
     recipe = Recipe(manifest, steps, real_call_share=0.4, rate=_RATE, adam=True, seed=seed)
     networks = read_folder(base.folder, design, len(kinds))
-    teach(networks, recipe, prepare_tracks(taught, kinds, design.front_end.rate_hz), [])
+    teach(networks, recipe, prepare_tracks(taught, recipe), [])
     folder.mkdir(parents=True, exist_ok=True)
     for file in base.manifest.files:
         shutil.copyfile(base.folder / file, folder / file)

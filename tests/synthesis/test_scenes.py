@@ -33,8 +33,14 @@ def test_a_sound_is_added_at_the_level_asked_for(rate_hz):
 @pytest.mark.parametrize(
     "make",
     [
-        *(noise.ambient, noise.ship, noise.tow, noise.strum, noise.hum),
-        *(confusers.song, confusers.clutter, confusers.pulse_train, confusers.swell),
+        *(noise.ambient, noise.ship, noise.tow, noise.strum, noise.hum, noise.shaft_line),
+        *(
+            confusers.song,
+            confusers.deep_song,
+            confusers.clutter,
+            confusers.pulse_train,
+            confusers.swell,
+        ),
         *(confusers.piling, confusers.airguns, confusers.bumps),
     ],
 )

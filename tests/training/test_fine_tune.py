@@ -33,10 +33,23 @@ def write_verdicts(state_dir, verdicts):
     for seq, verdict in enumerate(verdicts, 1):
         start = datetime(2027, 3, 1, tzinfo=UTC) + timedelta(hours=seq)
         detection = Detection(
-            node="n", origin="live", journal="9f2c41d0", seq=seq, source="bow",
-            channel=1, species="right", call="upcall", score=0.9, model="m",
-            start=start, end=start + timedelta(seconds=1), start_s=0, end_s=1,
-            low_hz=90, high_hz=210, snr_db=5,
+            node="n",
+            origin="live",
+            journal="9f2c41d0",
+            seq=seq,
+            source="bow",
+            channel=1,
+            species="right",
+            call="upcall",
+            score=0.9,
+            model="m",
+            start=start,
+            end=start + timedelta(seconds=1),
+            start_s=0,
+            end_s=1,
+            low_hz=90,
+            high_hz=210,
+            snr_db=5,
         )
         samples = sea(12.2, [3, 10], rate_hz=1000, seed=seq)
         store.keep(detection, Excerpt(samples, 1000, start.timestamp() - 10))

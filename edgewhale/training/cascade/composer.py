@@ -24,13 +24,14 @@ _INTRUDERS: dict[Callable[[Rng, int], Floats], float] = {
     confusers.airguns: 0.09,
     confusers.bumps: 0.25,
     confusers.clutter: 0.2,
-    confusers.swell: 0.12,
+    confusers.swell: 0.18,
     noise.ship: 0.06,
     noise.tow: 0.05,
     noise.strum: 0.04,
     noise.hum: 0.1,
 }
 """Each simulated sound that is no call, and the share of scenes that it is added to."""
+_LOW_INTRUDERS = {confusers.deep_song: 0.35, noise.shaft_line: 0.22, noise.strum: 0.1}
 
 
 class Composer:
@@ -41,6 +42,7 @@ class Composer:
         self._recipe = recipe
         self._rate_hz = recipe.design.front_end.rate_hz
         self._every_kind = frozenset(recipe.kinds)
+        self._intruders = _INTRUDERS | (_LOW_INTRUDERS if recipe.low_band else {})
         self._snippets = snippets
         self._bare = [snippet for snippet in snippets if snippet.bare is not None]
         self._tracks = _Lottery([t for t in tracks if t.known])
@@ -60,7 +62,7 @@ class Composer:
         if self._lively.items and rng.random() < 0.25:
             intruder = self._cut(self._lively.draw(rng), length).samples
             scene.samples += intruder * log_uniform(rng, 0.15, 0.6 if with_snippets else 1.2)
-        for make, chance in _INTRUDERS.items():
+        for make, chance in self._intruders.items():
             if rng.random() < 0.7 * chance:
                 level_db = rng.uniform(-18, 3 if with_snippets or rng.random() < 0.4 else 25)
                 scene.samples += self._stock.intruder(make, length) * 10 ** (level_db / 20)

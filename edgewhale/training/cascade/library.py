@@ -4,7 +4,7 @@ Whitened sounds can be cross-faded and added without a seam, and a level means t
 them. Each keeps its own colour, so that a finished scene can be given it back.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,10 +17,12 @@ from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample
 from edgewhale.detection.spectrogram import hann, power_frames
 from edgewhale.synthesis.sound import colour
+from edgewhale.training.cascade.recipes import Recipe
 
 CLIP_RATE_HZ = 2000
 _CALL_SPEEDS = (0.92, 1.0, 1.08)
 _NOISE_SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.25)
+_DEEP_SPEEDS = (0.45, 0.52, 0.66, 0.73)
 _STEADY = {"ambient", "ship"}
 _WINDOW = hann(256)
 _STRONG = 9
@@ -53,9 +55,8 @@ class Snippet:
     bare: Floats | None
 
 
-def prepare_tracks(
-    recordings: Iterable[Recording], kinds: Sequence[str], rate_hz: int
-) -> list[Track]:
+def prepare_tracks(recordings: Iterable[Recording], recipe: Recipe) -> list[Track]:
+    kinds, rate_hz = recipe.kinds, recipe.design.front_end.rate_hz
     tracks = []
     for recording in recordings:
         known = frozenset(kind for kind in kinds if recording.lists_every(kind))
@@ -64,10 +65,12 @@ def prepare_tracks(
             continue
         source_hz = min(2 * rate_hz, recording.rate_hz)
         samples = read_audio(recording.path, source_hz)[recording.channel - 1]
-        speeds = _CALL_SPEEDS if labels else _NOISE_SPEEDS
+        speeds: tuple[float, ...] = _CALL_SPEEDS if labels else _NOISE_SPEEDS
         steady = recording.content in _STEADY or bool(labels)
         # Long recordings count for more, but not so much that the variety of the short is lost.
         weight = recording.seconds**0.7 / len(speeds)
+        if recipe.low_band and recording.content == "humpback":
+            speeds += _DEEP_SPEEDS
         for speed in speeds:
             white, colour_db = _whiten(resample(samples, round(source_hz * speed), rate_hz))
             moved = tuple(_at_speed(label, speed) for label in labels)

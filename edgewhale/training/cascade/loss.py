@@ -77,4 +77,7 @@ def _verdict_error(logits: Tensor, truth: Floats, from_clip: npt.NDArray[np.bool
 def _box_error(found: Tensor, true: Tensor) -> Tensor:
     """Each edge's error as a share of the box's size, which tracks the loss of overlap."""
     sizes = (true[:, 1::2] - true[:, ::2]).repeat_interleave(2, dim=1)
-    return torch.log1p(2 * (found - true).abs() / sizes).sum().float() / 2
+    near = torch.log1p(2 * (found - true).abs() / sizes).sum() / 2
+    # That term flattens far from the truth, where this one still says which way to go.
+    far = (found[:, 2:] / true[:, 2:]).log().abs().sum()
+    return (near + far).float()

@@ -129,19 +129,23 @@ class Verifier(nn.Module):
             _Residual(second),
             layer(second, third, stride=(2, 2)),
             nn.Flatten(),
-            nn.Dropout(0.1),
+            nn.Dropout(0.05),
             nn.Linear(third * (design.patch_frames // 8) * (design.front_end.bins // 16), 128),
             nn.ReLU(),
         )
         self.context = _Context(design)
-        self.hidden = nn.Linear(128 + _Context.size, 128)
-        self.score = nn.Linear(128, types)
-        self.box = nn.Linear(128, 4 * types)
+        # The strides blur frequency, and a tone's box is only two bins high.
+        self.spectrum = nn.Linear(design.front_end.bins, 64)
+        self.hidden = nn.Linear(128 + 64 + _Context.size, 160)
+        self.score = nn.Linear(160, types)
+        self.box = nn.Linear(160, 4 * types)
 
     def logits(self, patch: Tensor, trail: Tensor) -> tuple[Tensor, Tensor]:
         """Logits `(n, types)`, and boxes `(n, types, 4)`: start, end, low and high."""
-        both = torch.cat([self.patch(picture(patch)), self.context(trail)], dim=1)
-        hidden = self.hidden(both).relu().float()
+        early = patch[:, : patch.shape[1] * 5 // 8].mean(dim=1)
+        spectrum = self.spectrum(early - early.mean(dim=1, keepdim=True)).relu()
+        seen = [self.patch(picture(patch)), spectrum, self.context(trail)]
+        hidden = self.hidden(torch.cat(seen, dim=1)).relu().float()
         with torch.autocast("cpu", enabled=False):
             logits, raw = self.score(hidden), 0.3 * self.box(hidden)
         end_s, *logs = raw.reshape(-1, logits.shape[1], 4).unbind(2)

@@ -32,11 +32,11 @@ class Lesson:
 LESSONS = {
     "right.upcall": Lesson(1.25, 16, 0.3, (0.95, 25), 0.2),
     "right.gunshot": Lesson(0.95, 25, 0.12, (4, 60), 0.2),
-    "fin.pulse": Lesson(1.3, 15, 0.4, (7, 26), 0.35, steady=True),
+    "fin.pulse": Lesson(1.3, 16.5, 0.4, (7, 26), 0.35, steady=True),
     "fin.downsweep": Lesson(1.2, 18, 0.22, (4, 50), 0.35),
     "sei.downsweep": Lesson(1.7, 17.5, 0.3, (3, 40), 0.35),
-    "blue.downsweep": Lesson(3.2, 19, 0.3, (7, 50), 0.5),
-    "blue.tonal": Lesson(14, 19, 0.45, (30, 80), 1.0, before_end_s=-1.5),
+    "blue.downsweep": Lesson(3.2, 19, 0.35, (7, 50), 0.5),
+    "blue.tonal": Lesson(14, 19.5, 0.5, (28, 70), 1.0, before_end_s=-1.0),
 }
 
 
@@ -46,12 +46,14 @@ class Recipe:
     steps: int
     without: frozenset[str] = frozenset()
     """Sources or groups of recordings that training leaves out."""
-    splits: tuple[str, ...] = ("train",)
+    splits: tuple[str, ...] = ("train", "val")
     strip_frames: int = 4096
     """How much audio one step of training sees."""
     scene_s: tuple[float, float] = (8, 60)
     real_call_share: float = 0.05
     """The share of scenes that are cut around a labelled call in a long recording."""
+    low_band: bool = False
+    """Whether scenes get more of what misleads below 100 Hz: deep song, shaft lines and strum."""
     rate: float = 4e-3
     adam: bool = False
     seed: int = 0
@@ -91,8 +93,8 @@ _RIGHT_WHALE = Manifest(
     rate_hz=1000,
     min_rate_hz=800,
     calls=(
-        _call("right.upcall", (50, 350), threshold=0.8, grade="real", alert=_within_15_minutes(3)),
-        _call("right.gunshot", (40, 410), threshold=0.9, grade="simulated"),
+        _call("right.upcall", (50, 350), threshold=0.7, grade="real", alert=_within_15_minutes(3)),
+        _call("right.gunshot", (40, 410), threshold=0.85, grade="simulated"),
     ),
     design=Cascade(
         front_end=FrontEnd(
@@ -126,11 +128,11 @@ _BALEEN = Manifest(
         _call(
             "fin.pulse",
             (14, 32),
-            threshold=0.8,
+            threshold=0.9,
             grade="real",
             alert=AlertRule(calls=5, window_s=150),
         ),
-        _call("fin.downsweep", (30, 80), threshold=0.9, grade="simulated"),
+        _call("fin.downsweep", (30, 80), threshold=0.75, grade="simulated"),
         _call(
             "sei.downsweep",
             (25, 100),
@@ -141,14 +143,14 @@ _BALEEN = Manifest(
         _call(
             "blue.downsweep",
             (20, 100),
-            threshold=0.8,
+            threshold=0.6,
             grade="spot-checked",
             alert=_within_15_minutes(4),
         ),
         _call(
             "blue.tonal",
             (12, 50),
-            threshold=0.8,
+            threshold=0.6,
             grade="spot-checked",
             alert=_within_15_minutes(3),
         ),
@@ -175,7 +177,7 @@ _BALEEN = Manifest(
     ),
 )
 
-_RIGHT_WHALE_RECIPE = Recipe(_RIGHT_WHALE, steps=12_000)
+_RIGHT_WHALE_RECIPE = Recipe(_RIGHT_WHALE, steps=14_000)
 
 RECIPES = {
     "right-whale": _RIGHT_WHALE_RECIPE,
@@ -184,6 +186,15 @@ RECIPES = {
         manifest=_RIGHT_WHALE.model_copy(update={"name": "right-whale-open"}),
         without=NON_COMMERCIAL,
         steps=6000,
+        real_call_share=0.1,
     ),
-    "baleen": Recipe(_BALEEN, steps=10_000, without=NON_COMMERCIAL, scene_s=(16, 110)),
+    "baleen": Recipe(
+        _BALEEN,
+        steps=11_000,
+        # That recording may play at twice its speed, at which blue whales' calls look like sei's.
+        without=NON_COMMERCIAL | {"blue_arches"},
+        scene_s=(16, 110),
+        real_call_share=0.08,
+        low_band=True,
+    ),
 }

@@ -37,7 +37,7 @@ def gather(recipe: Recipe, corpus: Corpus) -> tuple[list[Track], list[Snippet]]:
     clips = [
         c for split in recipe.splits if "right.upcall" in recipe.kinds for c in corpus.clips(split)
     ]
-    return prepare_tracks(recordings, recipe.kinds, rate_hz), prepare_snippets(clips, rate_hz)
+    return prepare_tracks(recordings, recipe), prepare_snippets(clips, rate_hz)
 
 
 def untrained(recipe: Recipe) -> Networks:
