@@ -30,6 +30,7 @@ from edgewhale.training.paper.train import SHIPPED_ROWS
 
 PUBLISHED = (72.98, 83.26, 82.24, 72.81, 82.80, 85.18, 83.52, 73.45, 79.57, 84.71, 81.45, 72.85)
 GRID_SNR_DB = -5
+BLOCKS_A_CLASS = 100
 LINEAR = CONFIGURATIONS["DNCNN-LINEAR-MATCH-VES"]
 
 
@@ -145,7 +146,7 @@ def main():
     arguments = parser.parse_args()
     grid = [Condition(noise, GRID_SNR_DB) for noise in arguments.noises]
     corpus = Corpus(arguments.corpus)
-    training, test = training_material(corpus), held_out_material(corpus, "test")
+    training, test = training_material(corpus), held_out_material(corpus, "test", BLOCKS_A_CLASS)
     parts = {
         "shipped": (shipped_part, CONDITIONS, ["Cape Cod", "Stellwagen"]),
         "grid": (grid_part, grid, [str(each) for each in grid]),

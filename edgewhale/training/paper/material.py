@@ -75,8 +75,8 @@ def training_material(corpus: Corpus, seed: int = 0) -> Material:
     return Material(clear, natural, _contaminator(corpus, "train", clear), tuple(sorted(sources)))
 
 
-def held_out_material(corpus: Corpus, split: str, each: int = 200) -> Material:
-    """`each` clear blocks of each class, as in the paper, and all of the split's Cape Cod clips.
+def held_out_material(corpus: Corpus, split: str, each: int) -> Material:
+    """`each` clear blocks of each class, and all of the split's Cape Cod clips.
 
     Only the gunshots are simulated.
     """

@@ -25,7 +25,10 @@ def test_a_call_gets_its_snr_and_an_empty_block_the_noise_of_some_call(material,
 
 def test_no_noise_is_shared_between_splits(small_corpus, material):
     rng = np.random.default_rng(0)
-    for split, each in {"train": material, "test": held_out_material(small_corpus, "test")}.items():
+    for split, each in {
+        "train": material,
+        "test": held_out_material(small_corpus, "test", 4),
+    }.items():
         for bank in each.contaminate.banks.values():
             assert all(markers_in(bank.draw(rng), 1000) == {split} for _ in range(10))
 
