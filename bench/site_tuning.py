@@ -1,6 +1,7 @@
 """Fine-tuning to a site that the base model never heard: Samana, with its humpback song.
 
-    edgewhale train right-whale --corpus ../shared/corpus --without samana --keep-val --out base
+    edgewhale train right-whale --corpus ../shared/corpus --without samana --keep-val \\
+        --effort 0.15 --out base
     python bench/site_tuning.py base
 
 The site has no upcalls, so recall is checked on Stellwagen's and Cape Cod's.
@@ -52,7 +53,9 @@ def main():
     rows = [["", "false upcalls", "false gunshots", "Stellwagen upcalls found", "Cape Cod AUC"]]
     with tempfile.TemporaryDirectory() as folder:
         began_s = time.process_time()
-        comparison = fine_tune(base, at_site(corpus, "train"), Path(folder), SITE)
+        comparison = fine_tune(
+            base, at_site(corpus, "train"), Path(folder), SITE, held_out=at_site(corpus, "val")
+        )
         print(f"Fine-tuned in {time.process_time() - began_s:.0f} s of CPU")
         print(*comparison.lines(), sep="\n")
         for split in arguments.splits:

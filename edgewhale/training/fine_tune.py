@@ -1,8 +1,9 @@
 """Fitting a shipped model to one site, and measuring whether that helped."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from edgewhale.errors import UsageError
 from edgewhale.evaluation.scores import Score, score_model
 from edgewhale.evaluation.text import aligned
 from edgewhale.training.cascade.folder import read_folder, write_folder
-from edgewhale.training.cascade.library import prepare_tracks
+from edgewhale.training.cascade.library import Track, prepare_tracks
 from edgewhale.training.cascade.recipes import LESSONS, Recipe
 from edgewhale.training.cascade.train import teach
 
@@ -59,7 +60,10 @@ class Comparison:
 
 def hold_out(recordings: Sequence[Recording], seed: int) -> tuple[list[Recording], list[Recording]]:
     """Those to train on and those to test on. Groups with calls and without are shared evenly."""
-    groups = sorted({recording.group for recording in recordings})
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for recording in recordings:
+        seconds[recording.group] += recording.seconds
+    groups = sorted(seconds)
     if len(groups) < 2:
         raise UsageError(
             "fine-tuning needs at least two recordings, or verdicts from two different quarters "
@@ -70,8 +74,13 @@ def hold_out(recordings: Sequence[Recording], seed: int) -> tuple[list[Recording
     held: set[str] = set()
     for has_calls in (True, False):
         alike = [group for group in shuffled if (group in with_calls) == has_calls]
-        if len(alike) > 1:
-            held.update(alike[: max(1, round(_HELD_OUT_SHARE * len(alike)))])
+        room_s = _HELD_OUT_SHARE * sum(seconds[group] for group in alike)
+        if len(alike) > 1 and min(seconds[group] for group in alike) > room_s:
+            held.add(min(alike, key=seconds.__getitem__))
+        for group in alike:
+            if seconds[group] <= room_s:
+                held.add(group)
+                room_s -= seconds[group]
     held = held or set(groups) - with_calls
     return [r for r in recordings if r.group not in held], [
         r for r in recordings if r.group in held
@@ -85,18 +94,24 @@ def fine_tune(
     name: str,
     effort: float = 1.0,
     seed: int = 0,
+    held_out: Sequence[Recording] = (),
 ) -> Comparison:
+    """With nothing `held_out` to check the result on, some of the recordings are."""
     design, kinds = base.manifest.design, [call.kind for call in base.manifest.calls]
     if not isinstance(design, Cascade) or not LESSONS.keys() >= set(kinds):
         raise UsageError(f"{base.name} can't be fine-tuned; start from right-whale or baleen")
-    taught, held_out = hold_out(_usable(base, recordings, kinds), seed)
+    taught = _usable(base, recordings, kinds)
+    if not held_out:
+        taught, held_out = hold_out(taught, seed)
     manifest = base.manifest.model_copy(
         update={"name": name, "sources": (*base.manifest.sources, "site")}
     )
     steps = max(1, round(STEPS * effort))
-    recipe = Recipe(manifest, steps, real_call_share=0.4, rate=_RATE, adam=True, seed=seed)
+    recipe = Recipe(
+        manifest, steps, real_call_share=0.4, simulated=0.35, rate=_RATE, adam=True, seed=seed
+    )
     networks = read_folder(base.folder, design, len(kinds))
-    teach(networks, recipe, prepare_tracks(taught, recipe), [])
+    teach(networks, recipe, _weighted_tracks(base, taught, recipe), [])
     folder.mkdir(parents=True, exist_ok=True)
     for file in base.manifest.files:
         shutil.copyfile(base.folder / file, folder / file)
@@ -105,6 +120,17 @@ def fine_tune(
     comparison = Comparison(held_out, *scores)
     (folder / "README.md").write_text(_card(base, name, taught, comparison), encoding="utf-8")
     return comparison
+
+
+def _weighted_tracks(base: Model, recordings: Sequence[Recording], recipe: Recipe) -> list[Track]:
+    """A recording is drawn more often the more that it tempts the model into false calls."""
+    tracks = []
+    for recording in recordings:
+        scores = score_model(base, [recording])
+        tempted = sum(event.score or 0 for score in scores for event in score.unmatched)
+        prepared = prepare_tracks([recording], recipe)
+        tracks += [replace(track, weight=track.weight * (1 + tempted)) for track in prepared]
+    return tracks
 
 
 def _usable(base: Model, recordings: Sequence[Recording], kinds: list[str]) -> list[Recording]:

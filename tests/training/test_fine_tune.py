@@ -93,6 +93,12 @@ def test_whole_groups_are_held_out_with_a_share_of_the_calls(seed):
     assert [sum(len(r.calls) for r in side) for side in (taught, held)] == [2, 2]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_most_of_the_audio_is_trained_on_however_uneven_the_recordings(seed):
+    _, held = hold_out([recording("long", seconds=3000), recording("short")], seed)
+    assert [each.group for each in held] == ["short"]
+
+
 @pytest.mark.parametrize(
     ("after", "words"),
     [

@@ -63,7 +63,7 @@ class Composer:
             intruder = self._cut(self._lively.draw(rng), length).samples
             scene.samples += intruder * log_uniform(rng, 0.15, 0.6 if with_snippets else 1.2)
         for make, chance in self._intruders.items():
-            if rng.random() < 0.7 * chance:
+            if rng.random() < 0.7 * chance * self._recipe.simulated:
                 level_db = rng.uniform(-18, 3 if with_snippets or rng.random() < 0.4 else 25)
                 scene.samples += self._stock.intruder(make, length) * 10 ** (level_db / 20)
         if self._bare and rng.random() < 0.25:
@@ -71,7 +71,7 @@ class Composer:
         for kind, lesson in LESSONS.items():
             # Another model's calls are among the sounds that this one must pass over.
             weight = 0.2 if kind not in self._every_kind else 1 if self._snippets else 1.5
-            if rng.random() < lesson.chance * weight:
+            if rng.random() < lesson.chance * weight * self._recipe.simulated:
                 self._add_bout(scene, kind)
         self._recolour(scene)
         scene.samples, lost_s = record_badly(rng, scene.samples, self._rate_hz)

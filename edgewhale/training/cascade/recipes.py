@@ -52,6 +52,8 @@ class Recipe:
     scene_s: tuple[float, float] = (8, 60)
     real_call_share: float = 0.05
     """The share of scenes that are cut around a labelled call in a long recording."""
+    simulated: float = 1.0
+    """Scales how often simulated calls and other simulated sounds are added."""
     low_band: bool = False
     """Whether scenes get more of what misleads below 100 Hz: deep song, shaft lines and strum."""
     rate: float = 4e-3
@@ -132,7 +134,7 @@ _BALEEN = Manifest(
             grade="real",
             alert=AlertRule(calls=5, window_s=150),
         ),
-        _call("fin.downsweep", (30, 80), threshold=0.75, grade="simulated"),
+        _call("fin.downsweep", (30, 80), threshold=0.85, grade="simulated"),
         _call(
             "sei.downsweep",
             (25, 100),
@@ -143,14 +145,14 @@ _BALEEN = Manifest(
         _call(
             "blue.downsweep",
             (20, 100),
-            threshold=0.6,
+            threshold=0.8,
             grade="spot-checked",
             alert=_within_15_minutes(4),
         ),
         _call(
             "blue.tonal",
             (12, 50),
-            threshold=0.6,
+            threshold=0.7,
             grade="spot-checked",
             alert=_within_15_minutes(3),
         ),
