@@ -4,6 +4,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -23,11 +24,28 @@ EXTRA_OF_MODULE = {
 }
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"edgewhale {version('edgewhale')}")
+        raise typer.Exit
+
+
 def build_app() -> typer.Typer:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
 
     @app.callback()
-    def about() -> None:
+    def about(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, help="Print the release.")
+        ] = False,
+    ) -> None:
         """Detect right, fin, sei and blue whales' calls, live or in recordings."""
 
     for found in pkgutil.iter_modules(commands.__path__):
