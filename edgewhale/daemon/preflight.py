@@ -56,7 +56,7 @@ def preflight(config: Config) -> Iterator[Check]:
     list_species(models, config)  # Refuses an alert rule for a call that no model knows.
     for model in models:
         yield Check("ok", "model", f"{model.id}: {', '.join(model.species)}")
-    needed = 0.0
+    needed: list[float] = []
     for source_config in config.source:
         topic = f'source "{source_config.name}"'
         try:
@@ -67,11 +67,14 @@ def preflight(config: Config) -> Iterator[Check]:
         except EdgewhaleError as error:
             yield Check("FAIL", topic, str(error).removeprefix(f"{topic}: "))
         else:
-            needed += worst_case_cores(models, source.rate_hz, len(numbers))
+            needed.append(worst_case_cores(models, source.rate_hz, len(numbers)))
     yield _check_sockets(config)
     yield _check_disk(config)
     yield _check_clock()
-    yield _check_cpu(needed, min(config.threads.workers, cores()))
+    if len(needed) < len(config.source):
+        yield Check("warn", "cpu", "not judged until every source gives audio")
+    else:
+        yield _check_cpu(sum(needed), min(config.threads.workers, cores()))
 
 
 def _check_rate(topic: str, source: Source, models: Sequence[Model]) -> Iterator[Check]:

@@ -1,5 +1,6 @@
 import os
 import re
+from importlib.metadata import version
 
 import numpy as np
 import soundfile
@@ -49,3 +50,9 @@ def test_check_names_each_fault_and_fails(tmp_path):
         'source "bow": missing: no free input device matches "No Such Card"',
         f"disk: can't write in {tmp_path}/state",
     ]
+    assert result.stdout.splitlines()[-1].startswith("warn  cpu: not judged")
+
+
+def test_the_program_names_its_release_and_takes_h_for_help():
+    assert run_program("--version").stdout == f"edgewhale {version('edgewhale')}\n"
+    assert "--config" in run_program("run", "-h").stdout
