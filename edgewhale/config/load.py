@@ -48,8 +48,8 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
         case "union_tag_invalid" | "union_tag_not_found":
             kinds = '"fixed", "serial", "udp" or "gpsd"' if key == "position" else _SOURCE_KINDS
             return f"{where}set kind to {kinds}"
-        case "tuple_type" if key == "source":
-            return "write [[source]], with double brackets, above each source"
+        case "tuple_type" if key in ("source", "rule"):
+            return f"write [[{'.'.join([*parents, key])}]], with double brackets, above each {key}"
         case "tuple_type":
             return f"{where}write a list, in square brackets, not {error['input']!r}"
         case "value_error":
@@ -77,6 +77,8 @@ def _place(location: tuple[int | str, ...], value: Any) -> list[str]:
 
 
 def _suggestion(key: str) -> str:
+    if key in ("node", "state_dir", "models"):
+        return "move it to the top of the file, above every table"
     known = set(_keys(Section))
     if key in known:
         return f"it belongs to another table or kind of source, {_MANUAL}"
