@@ -85,6 +85,8 @@ class FileTimes:
             if found:
                 break
         else:
+            if not self._by_convention:
+                return FileTime(None, "the name holds no time that fits --time-pattern")
             return FileTime(None, "the name holds no certain date and time; give --time-pattern")
         (match, wall), *others = found
         # A second time that follows the first closely is the recording's end.

@@ -48,6 +48,8 @@ def labelled_recordings(
     meanings.check(selection.name for selection in selections)
     used = {kind for each in selections if (kind := meanings.kind_of(each.name)[0])}
     complete_for = frozenset(used | meanings.named_kinds)
+    if not (read or all_reviewed):
+        _fail("found no table of labels; give yours, or their folder, with --labels")
     if not (rows or all_reviewed):
         _fail(
             'no table matches any audio; name each table after its file, or add "Begin File" to it'

@@ -62,6 +62,12 @@ def test_a_pattern_settles_an_ambiguous_name():
     assert time.start == utc("2023-04-19 17:37:00")
 
 
+def test_a_name_that_the_pattern_does_not_fit_says_so():
+    time = FileTimes("%d%m%Y_%H%M%S").of(Path("2023-04-19_17-37-00.wav"))
+    assert time.start is None
+    assert "fits --time-pattern" in time.doubt
+
+
 def test_the_users_zone_serves_names_that_state_none():
     times = FileTimes(zone="America/Halifax")
     assert times.of(Path("20190701_120000.wav")).start == utc("2019-07-01 15:00:00")

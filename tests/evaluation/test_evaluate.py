@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import soundfile
 
 from edgewhale.errors import EdgewhaleError
 from edgewhale.evaluation.labelled import labelled_recordings
@@ -96,6 +97,11 @@ class TestPairing:
     def test_a_table_that_does_not_fit_its_audio_is_refused(self, pair, audio, table, cause):
         with pytest.raises(EdgewhaleError, match=cause):
             pair(audio, {"a.txt": table})
+
+    def test_audio_with_no_tables_asks_for_them(self, tmp_path):
+        soundfile.write(tmp_path / "a.wav", [0.0] * 1000, 1000)
+        with pytest.raises(EdgewhaleError, match="with --labels"):
+            labelled_recordings([tmp_path], [], ["right.upcall"], notify=print)
 
 
 def test_the_corpus_gives_every_row_with_its_counts(corpus_path):
