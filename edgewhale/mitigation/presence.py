@@ -94,10 +94,8 @@ class Report:
         stop = max(periods) + 1 if until is None else math.ceil(until / self._period_s)
         begin, end = (f"{utc(at * self._period_s):%Y-%m-%d %H:%M}" for at in (first, stop))
         if not 0 < stop - first <= MOST_PERIODS:
-            raise UsageError(
-                f"{begin} to {end} must be 1 to {MOST_PERIODS:,} periods; "
-                "give another --since or --until"
-            )
+            fault = f"is over {MOST_PERIODS:,} periods" if stop > first else "holds no time"
+            raise UsageError(f"{begin} to {end} {fault}; give another --since or --until")
         series = dict.fromkeys(key[1:] for key in self._cells)
         return [self._row(period, *each) for period in range(first, stop) for each in series]
 

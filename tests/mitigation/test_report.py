@@ -112,8 +112,8 @@ def test_a_name_like_a_formula_stays_text(tmp_path):
     ("options", "code", "advice"),
     [
         (["--since", "03/04/2027"], 2, "write it as 2027-03-29"),
-        (["--since", "1970-01-01"], 2, "another --since"),
-        (["--since", "2030-01-01"], 2, "another --since"),
+        (["--since", "1970-01-01"], 2, "periods; give another --since"),
+        (["--since", "2030-01-01"], 2, "holds no time; give another --since"),
         (["--plot", "plot.txt"], 2, ".png"),
         (["--plot", "no/such/folder/plot.png"], 1, "give another file"),
     ],

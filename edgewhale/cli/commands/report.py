@@ -15,9 +15,7 @@ class Period(StrEnum):
 
 
 def command(
-    state_dir: Annotated[Path, typer.Argument(help="A daemon's state folder.")] = Path(
-        "/var/lib/edgewhale"
-    ),
+    state_dir: Annotated[Path, typer.Argument(help="The state_dir of a daemon's config.")],
     by: Annotated[Period, typer.Option(help="Of UTC.")] = Period.hour,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2027-03-29.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to, not with.")] = None,
