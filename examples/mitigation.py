@@ -6,6 +6,7 @@ and an alert gives no range or bearing: it says only that a whale is within a no
 
 import argparse
 import json
+from contextlib import suppress
 
 from edgewhale import Subscriber
 from edgewhale.messages.health import Status
@@ -57,4 +58,5 @@ if __name__ == "__main__":
     parser.add_argument("nodes", nargs="*", metavar="ENDPOINT[,REPLAY_ENDPOINT]")
     parser.add_argument("--quiet-s", type=float, default=12, help="how long a node may be silent")
     options = parser.parse_args()
-    main([Node(*node.split(",")) for node in options.nodes] or [Node()], options.quiet_s)
+    with suppress(KeyboardInterrupt):
+        main([Node(*node.split(",")) for node in options.nodes] or [Node()], options.quiet_s)

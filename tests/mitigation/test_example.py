@@ -1,5 +1,6 @@
 import json
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -57,3 +58,5 @@ def test_the_example_combines_nodes_and_takes_silence_deafness_and_tests_for_unk
         example.reaches("unknown", {one: status(), drill: status("confirmed")})
         with_drill.reaches("detected", {one: status("detected"), drill: status("confirmed")})
         assert set(with_drill.states) <= {"unknown", "possible", "detected"}
+        example.process.send_signal(signal.SIGINT)
+        assert example.process.wait(60) == 0
