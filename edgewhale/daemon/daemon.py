@@ -78,7 +78,9 @@ class Daemon:
         config = self._config
         with ExitStack() as stack:
             self.publisher = stack.enter_context(
-                Publisher(config.publish, config.node, config.origin, config.state_dir)
+                Publisher(
+                    config.publish, config.node, config.origin, config.state_dir, answering=False
+                )
             )
             self._last_run = LastRun(config.state_dir)
             self._watch = Watch(
@@ -103,6 +105,8 @@ class Daemon:
             self._watch.start()
             stack.callback(self._watch.close)
             self._watch.serve(self.publisher)
+            # Any sooner, and a waiting console's verdict would be refused as an unknown request.
+            self.publisher.start_answering()
             self._closing = stack.pop_all()
         return self
 

@@ -41,7 +41,9 @@ class Publisher:
         origin: Origin,
         state_dir: Path,
         patience: Patience = PATIENCE,
+        answering: bool = True,
     ) -> None:
+        """Unless it is `answering`, clients wait until `start_answering`."""
         self._stamp = {"node": node, "origin": origin}
         self._lock = threading.Lock()
         self._status: Status | None = None
@@ -60,11 +62,11 @@ class Publisher:
             self._socket.linger = 1000
             self.serve(ReplayRequest, self._replay)
             self.serve(StatusRequest, self._current_status)
-            self._server.start()
-            stack.callback(self._server.stop)
             self._resources = stack.pop_all()
         self.endpoint = bound_endpoint(self._socket)
         self.replay_endpoint = self._server.endpoint
+        if answering:
+            self.start_answering()
 
     def __enter__(self) -> Self:
         return self
@@ -109,6 +111,10 @@ class Publisher:
     def serve(self, kind: type[R], handler: Callable[[R], Reply]) -> None:
         """`handler` runs on the request thread, and may raise `RefusedError`."""
         self._server.serve(kind, handler)
+
+    def start_answering(self) -> None:
+        self._server.start()
+        self._resources.callback(self._server.stop)
 
     def latest(self, kind: type[S], count: int) -> list[S]:
         """The newest stored messages of a class, oldest first."""

@@ -1,18 +1,21 @@
 import json
 import random
 import socket as sockets
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import pytest
 import zmq
 
+from edgewhale.config.publish import PublishConfig
 from edgewhale.errors import EdgewhaleError
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.requests import ClipRequest
 from edgewhale.stream.journal import PAGE_BYTES
-from edgewhale.stream.requests import RefusedError
+from edgewhale.stream.publisher import Publisher
+from edgewhale.stream.requests import RefusedError, ask
 from edgewhale.stream.store import read_journal
-from tests.support.stream import STATUS, UPCALL, open_publisher, request, until
+from tests.support.stream import STATUS, UPCALL, node_of, open_publisher, request, until
 
 
 def subscribe(publisher, **options):
@@ -173,3 +176,16 @@ def test_a_request_can_name_only_a_stored_detection(publisher):
     for place in ((None, 0), (None, 2), ("another", 1)):
         with pytest.raises(RefusedError, match="no detection"):
             publisher.detection(*place)
+
+
+def test_a_request_made_during_start_up_waits_for_its_handler(tmp_path):
+    config = PublishConfig(endpoint="tcp://127.0.0.1:*", replay_endpoint="tcp://127.0.0.1:*")
+    with (
+        Publisher(config, "buoy-7", "live", tmp_path, answering=False) as publisher,
+        ThreadPoolExecutor() as pool,
+    ):
+        reply = pool.submit(ask, node_of(publisher), ClipRequest(of=7), ClipRequest, 60)
+        assert not wait([reply], timeout=0.3).done
+        publisher.serve(ClipRequest, lambda request: request)
+        publisher.start_answering()
+        assert reply.result().of == 7
