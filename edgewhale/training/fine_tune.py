@@ -41,7 +41,7 @@ class Comparison:
 
     def lines(self) -> Iterator[str]:
         minutes = sum(recording.seconds for recording in self.held_out) / 60
-        yield f"Held out from training: {len(self.held_out)} recordings, {minutes:.1f} minutes"
+        yield f"Held out from training: {minutes:.1f} minutes, in {len(self.held_out)} file(s)"
         rows = [["call", "labelled", "found before", "after", "false before", "after"]]
         for old, new in zip(self.before, self.after, strict=True):
             counts = old.found, new.found, len(old.false_alarms), len(new.false_alarms)
@@ -161,6 +161,6 @@ def _card(base: Model, name: str, taught: Sequence[Recording], comparison: Compa
     minutes = sum(recording.seconds for recording in taught) / 60
     table = "\n".join(comparison.lines())
     return (
-        f"# {name}\n\n`{base.id}`, fine-tuned on {len(taught)} recordings ({minutes:.1f} minutes) "
+        f"# {name}\n\n`{base.id}`, fine-tuned on {minutes:.1f} minutes of audio "
         f"from one site.\n\nTerms: {base.manifest.terms}\n\n```\n{table}\n```\n"
     )
