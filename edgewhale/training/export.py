@@ -2,15 +2,23 @@
 
 import hashlib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from edgewhale.arrays import Floats
 from edgewhale.detection.manifest import MANIFEST_FILE, Manifest
 from edgewhale.detection.network import Network
 from edgewhale.errors import EdgewhaleError
+
+Agreement = Callable[[Sequence[Floats], Sequence[Floats]], bool]
+
+
+def all_close(wanted: Sequence[Floats], found: Sequence[Floats]) -> bool:
+    pairs = zip(wanted, found, strict=True)
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-3) for a, b in pairs)
 
 
 def export_onnx(
@@ -20,6 +28,7 @@ def export_onnx(
     path: Path,
     free_axes: Mapping[str, Sequence[int]] | None = None,
     keep_names: bool = False,
+    agree: Agreement = all_close,
 ) -> None:
     """Write the module, and check that the file gives what PyTorch gives for `inputs`.
 
@@ -47,9 +56,8 @@ def export_onnx(
         expected = module(*examples)
     expected = [expected] if isinstance(expected, torch.Tensor) else expected
     found = Network(path)(*(example.numpy() for example in examples))
-    for name, wanted, got in zip(outputs, expected, found, strict=True):
-        if wanted.shape != got.shape or not np.allclose(wanted.numpy(), got, rtol=1e-3, atol=1e-3):
-            raise EdgewhaleError(f"{path}: its {name} differs from PyTorch's; don't use this file")
+    if not agree([wanted.numpy() for wanted in expected], found):
+        raise EdgewhaleError(f"{path}: its output differs from PyTorch's; don't use this file")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

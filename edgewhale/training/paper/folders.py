@@ -1,5 +1,6 @@
 """From trained networks to model folders."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from edgewhale.arrays import Floats
 from edgewhale.detection.blocks_features import THOMAS, VICKERS, rcnn_picture
 from edgewhale.detection.manifest import BlockClassifier, BlockRcnn, CallType, Manifest
 from edgewhale.training.cascade.recipes import terms_of
-from edgewhale.training.export import export_onnx, write_manifest
+from edgewhale.training.export import Agreement, all_close, export_onnx, write_manifest
 from edgewhale.training.paper.rcnn import Rcnn
 from edgewhale.training.paper.recipe import System, seen_through
 
@@ -69,7 +70,7 @@ def write_rcnn(
 ) -> None:
     pictures = torch.from_numpy(rcnn_picture(THOMAS.power(examples)))
     _clear(folder)
-    _export(network, pictures, ["scores", "boxes"], folder / "rcnn.onnx")
+    _export(network, pictures, ["scores", "boxes"], folder / "rcnn.onnx", same_regions)
     manifest = Manifest(
         name=name,
         summary=summary,
@@ -83,14 +84,30 @@ def write_rcnn(
     write_manifest(folder, manifest)
 
 
+def same_regions(wanted: Sequence[Floats], found: Sequence[Floats]) -> bool:
+    """Whether two sets of the R-CNN's scores and boxes agree, in whatever order.
+
+    Rounding reorders regions that all but tie, and so may change which few make the cut.
+    """
+    ours, theirs = (np.concatenate([s[..., None], boxes], axis=-1) for s, boxes in (wanted, found))
+    twins = np.isclose(ours[..., :, None, :], theirs[..., None, :, :], rtol=1e-3, atol=1e-3)
+    return bool(twins.all(axis=-1).any(axis=-1).mean() >= 0.9)
+
+
 def _clear(folder: Path) -> None:
     """A network left by another of the papers' models would be sealed into this one."""
     for stem in ("classifier", "denoiser", "rcnn"):
         (folder / f"{stem}.onnx").unlink(missing_ok=True)
 
 
-def _export(network: nn.Module, example: Tensor, outputs: list[str], path: Path) -> None:
-    export_onnx(network, {"features": example}, outputs, path)
+def _export(
+    network: nn.Module,
+    example: Tensor,
+    outputs: list[str],
+    path: Path,
+    agree: Agreement = all_close,
+) -> None:
+    export_onnx(network, {"features": example}, outputs, path, agree=agree)
     _store_as_float16(path)
 
 

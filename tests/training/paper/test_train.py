@@ -6,6 +6,7 @@ from edgewhale.detection.files import calls_in
 from edgewhale.detection.models import load_model
 from edgewhale.errors import UsageError
 from edgewhale.training.paper.fitting import Run
+from edgewhale.training.paper.folders import same_regions
 from edgewhale.training.paper.material import training_material
 from edgewhale.training.paper.protocol import Condition
 from edgewhale.training.paper.recipe import CONFIGURATIONS, Budget, Recipe
@@ -41,6 +42,14 @@ def test_each_architecture_trains_exports_and_detects(
         assert call.species in species
         assert 0 <= call.start_s < call.end_s <= 2
         assert 0 <= call.low_hz < call.high_hz <= 513
+
+
+def test_an_rcnns_export_may_reorder_its_regions_but_not_move_them():
+    rng = np.random.default_rng(0)
+    scores, boxes = rng.random((2, 5, 24)), 70 * rng.random((2, 5, 24, 4))
+    assert same_regions([scores, boxes], [scores[..., ::-1], boxes[:, :, ::-1]])
+    assert not same_regions([scores, boxes], [scores, boxes + 0.2])
+    assert not same_regions([scores, boxes], [scores[..., ::-1], boxes])
 
 
 def test_rows_share_networks_and_a_second_run_takes_them_from_checkpoints(small_corpus, tmp_path):
