@@ -1,19 +1,20 @@
 """Two-second blocks and noises for Vickers et al.'s systems, from one split of the corpus."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgewhale.annotations.corpus import Corpus, Recording
 from edgewhale.arrays import Floats
 from edgewhale.audio.files import read_audio
+from edgewhale.audio.resample import resample
 from edgewhale.detection.blocks_features import VICKERS, decibels
 from edgewhale.detection.spectrogram import windows
 from edgewhale.errors import UsageError
 from edgewhale.synthesis.calls import simulate_call
 from edgewhale.synthesis.scenes import add_sound, band_power
-from edgewhale.synthesis.sound import Rng
+from edgewhale.synthesis.sound import RATE_HZ, Rng
 from edgewhale.training.paper.networks import CLASSES
 from edgewhale.training.paper.protocol import Blocks, Contaminator, NoiseBank
 
@@ -56,9 +57,9 @@ def training_material(corpus: Corpus, seed: int = 0) -> Material:
     clear = Blocks.join(
         [
             _labelled(upcalls, _UPCALL),
-            _planted(rng, backgrounds(quiet, count // 2), _UPCALL, loud=True),
-            _planted(rng, rng.choice(empty, count // 2), _GUNSHOT, loud=True),
-            _planted(rng, backgrounds(quiet, count // 2), _GUNSHOT, loud=True),
+            planted(rng, backgrounds(quiet, count // 2), _UPCALL, loud=True),
+            planted(rng, rng.choice(empty, count // 2), _GUNSHOT, loud=True),
+            planted(rng, backgrounds(quiet, count // 2), _GUNSHOT, loud=True),
             _labelled(rng.permutation(empty)[:count], _NONE),
             _labelled(backgrounds(quiet, count // 2), _NONE),
         ]
@@ -66,8 +67,8 @@ def training_material(corpus: Corpus, seed: int = 0) -> Material:
     natural = Blocks.join(
         [
             clips,
-            _planted(rng, backgrounds(quiet, count // 2), _UPCALL, loud=False),
-            _planted(rng, backgrounds(quiet, count // 4), _GUNSHOT, loud=False),
+            planted(rng, backgrounds(quiet, count // 2), _UPCALL, loud=False),
+            planted(rng, backgrounds(quiet, count // 4), _GUNSHOT, loud=False),
             _labelled(backgrounds(busy, 2 * count), _NONE),
         ]
     )
@@ -83,7 +84,7 @@ def held_out_material(corpus: Corpus, split: str, each: int) -> Material:
     rng = np.random.default_rng(list(split.encode()))
     clips, upcalls, empty = _cape_cod(corpus, split)
     upcalls, empty = rng.permutation(upcalls)[:each], rng.permutation(empty)
-    gunshots = _planted(rng, empty[-each:], _GUNSHOT, loud=True)
+    gunshots = planted(rng, empty[-each:], _GUNSHOT, loud=True)
     clear = Blocks.join([_labelled(empty[:each], _NONE), _labelled(upcalls, _UPCALL), gunshots])
     return Material(clear, clips, _contaminator(corpus, split, clear))
 
@@ -111,11 +112,15 @@ def _labelled(samples: Floats, label: int) -> Blocks:
     return Blocks(samples, np.full(len(samples), label))
 
 
-def _planted(rng: Rng, backgrounds: Floats, label: int, loud: bool) -> Blocks:
+def planted(rng: Rng, backgrounds: Floats, label: int, loud: bool) -> Blocks:
     """A loud call outweighs its whole background, so that the block's SNR is about the call's."""
     scenes = backgrounds.copy()
     for scene in scenes:
         sound = simulate_call(rng, CLASSES[label])
+        # Recordings come through the resampler, which empties the top of the band. A call that
+        # didn't would be known by that alone.
+        doubled = resample(sound.samples, RATE_HZ, 2 * RATE_HZ)
+        sound = replace(sound, samples=resample(doubled, 2 * RATE_HZ, RATE_HZ))
         snr_db = rng.uniform(-2, 12)
         if loud:
             in_band = band_power(scene, VICKERS.rate_hz, sound.low_hz, sound.high_hz)

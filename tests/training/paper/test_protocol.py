@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from edgewhale.audio.resample import resample
+from edgewhale.synthesis.scenes import band_power
 from edgewhale.training.paper.lsa import denoise_lsa
-from edgewhale.training.paper.material import held_out_material, training_material
+from edgewhale.training.paper.material import held_out_material, planted, training_material
+from edgewhale.training.paper.networks import CLASSES
 from edgewhale.training.paper.protocol import CONDITIONS, Condition, NoiseBank
 from edgewhale.training.paper.recipe import CONFIGURATIONS, TABLE_I
 from tests.support.papers import markers_in
@@ -68,3 +71,10 @@ def test_lsa_brings_a_noisy_sweep_nearer_to_the_clean_one():
     sweep = 2 * np.sin(2 * np.pi * (60 * t + 40 * t**2)) * (abs(t - 1) < 0.5)
     noisy = (sweep + np.random.default_rng(0).standard_normal((3, 2000))).astype(np.float32)
     assert np.var(denoise_lsa(noisy) - sweep) < 0.25 * np.var(noisy - sweep)
+
+
+def test_a_simulated_gunshot_holds_nothing_that_a_resampled_recording_lacks():
+    recorded = resample(np.random.default_rng(0).standard_normal((8, 4000), np.float32), 2000, 1000)
+    gunshots = planted(np.random.default_rng(0), recorded, CLASSES.index("right.gunshot"), True)
+    for block in gunshots.samples:
+        assert band_power(block, 1000, 485, 500) < 1e-2 * band_power(block, 1000, 385, 400)
