@@ -92,7 +92,7 @@ def survey(
     rows, trials = table_vi(), []
     if live_s:
         live_sound = resample(sound, rate_hz, RATES_HZ[0])
-        trials = capacity(live_sound, RATES_HZ[0], cores(), live_s)
+        trials = capacity(live_sound, RATES_HZ[0], live_s)
     return Survey(hardware(), audio, yardstick, rows, costs, trials)
 
 
