@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+Audio = Annotated[
+    list[Path] | None, Argument(help="Your recordings: files or folders.", show_default=False)
+]
 Labels = Annotated[
     list[Path] | None,
     Option(help="Raven, Audacity or CSV tables, or folders. Default: those beside the audio."),

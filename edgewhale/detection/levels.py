@@ -54,8 +54,7 @@ class Levels:
         return self._over_floor(np.pad(power, [(0, 0), (0, missing), (0, 0)]))
 
     def _power(self, samples: Floats) -> Floats:
-        first, bins = self._front_end.first_bin, self._front_end.bins
-        return power_frames(samples, self._window, self._front_end.hop, slice(first, first + bins))
+        return power_frames(samples, self._window, self._front_end.hop, self._front_end.kept_bins)
 
     def _over_floor(self, power: Floats) -> Floats:
         channels, frames, bins = power.shape

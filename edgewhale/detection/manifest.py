@@ -59,6 +59,10 @@ class FrontEnd(Part):
         return self.rate_hz / self.window
 
     @property
+    def kept_bins(self) -> slice:
+        return slice(self.first_bin, self.first_bin + self.bins)
+
+    @property
     def band_hz(self) -> tuple[float, float]:
         return (self.first_bin - 0.5) * self.bin_hz, (
             self.first_bin + self.bins - 0.5

@@ -3,16 +3,14 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from edgewhale.cli.label_options import AllReviewed, Label, LabelColumn, Labels
+from edgewhale.cli.label_options import AllReviewed, Audio, Label, LabelColumn, Labels
 from edgewhale.errors import UsageError
 
 
 def command(
-    audio: Annotated[
-        list[Path] | None, Argument(help="Your recordings: files or folders.", show_default=False)
-    ] = None,
+    audio: Audio = None,
     labels: Labels = None,
     label: Label = None,
     label_column: LabelColumn = None,

@@ -5,16 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edgewhale.cli.label_options import AllReviewed, Label, LabelColumn, Labels
+from edgewhale.cli.label_options import AllReviewed, Audio, Label, LabelColumn, Labels
 from edgewhale.errors import UsageError
 
 
 def command(
     model: Annotated[str, Argument(help="The model to fine-tune, or to rebuild from the corpus.")],
     out: Annotated[Path, Option(help="The new model's folder.", show_default=False)],
-    audio: Annotated[
-        list[Path] | None, Argument(help="Your recordings: files or folders.", show_default=False)
-    ] = None,
+    audio: Audio = None,
     labels: Labels = None,
     label: Label = None,
     label_column: LabelColumn = None,

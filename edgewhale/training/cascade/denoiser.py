@@ -79,8 +79,7 @@ def _pair(rng: Rng, recipe: Recipe, backgrounds: Sequence[Floats]) -> tuple[Floa
     if rng.random() < 0.4:
         song = confusers.song(rng, length * RATE_HZ // front_end.rate_hz)
         scene += resample(song, RATE_HZ, front_end.rate_hz) * log_uniform(rng, 0.2, 2)
-    bins = slice(front_end.first_bin, front_end.first_bin + front_end.bins)
     both = np.stack([scene, scene - background])
-    whole, animals = power_frames(both, hann(front_end.window), front_end.hop, bins)
+    whole, animals = power_frames(both, hann(front_end.window), front_end.hop, front_end.kept_bins)
     noisy = whole_levels(front_end, scene)
     return noisy, np.log1p(np.expm1(noisy) * animals / (whole + 1e-20)).clip(0, MAX_LEVEL)
