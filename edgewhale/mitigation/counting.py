@@ -1,7 +1,6 @@
 """Counting calls, as against detections, so that more channels don't mean more false alerts."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -52,21 +51,33 @@ def meeting(
 ) -> list[HeardCall]:
     """Calls that meet the rule, or none.
 
-    The rule's own count is enough for calls that most channels agree on. One of `channels` alone
-    needs one more call for each doubling of the array.
+    Calls that most channels agree on count wherever they were heard. The others count only on one
+    of `channels`, each for its share of the array. So one channel of N needs N times the calls,
+    and raises at most one Nth of the false alerts that it would alone, however they are bunched.
     """
     calls = sorted(calls, key=lambda call: call.centre)
-    if run := _run(rule, [call for call in calls if 2 * len(call.seqs) > call.among], alone=False):
+    if run := _run(rule, [call for call in calls if _share(call) == 1], _share):
         return run
+    worth = (lambda _: 1.0) if each_channel else _share
     for channel in channels:
-        if run := _run(rule, [call for call in calls if channel in call.seqs], not each_channel):
+        if run := _run(rule, [call for call in calls if channel in call.seqs], worth):
             return run
     return []
 
 
-def _run(rule: Rule, calls: list[HeardCall], alone: bool) -> list[HeardCall]:
+def _share(call: HeardCall) -> float:
+    return 1 if 2 * len(call.seqs) > call.among else len(call.seqs) / call.among
+
+
+def _run(
+    rule: Rule, calls: list[HeardCall], worth: Callable[[HeardCall], float]
+) -> list[HeardCall]:
+    first, total = 0, 0.0
     for stop, last in enumerate(calls, 1):
-        first = stop - rule.calls - alone * math.ceil(math.log2(last.among))
-        if first >= 0 and last.centre - calls[first].centre <= rule.window_s:
+        total += worth(last)
+        while last.centre - calls[first].centre > rule.window_s:
+            total -= worth(calls[first])
+            first += 1
+        if round(total, 6) >= rule.calls:
             return calls[first:stop]
     return []

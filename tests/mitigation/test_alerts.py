@@ -78,26 +78,44 @@ def test_stray_calls_on_different_channels_do_not_add_up():
 
 
 @pytest.mark.parametrize(
-    ("channels", "config", "needed"),
-    [(1, {}, 3), (2, {}, 4), (8, {}, 6), (8, {"each_channel": True}, 3)],
+    ("channels", "hearing", "config", "needed"),
+    [
+        (1, 1, {}, 3),
+        (2, 1, {}, 6),
+        (3, 1, {}, 9),
+        (8, 1, {}, 24),
+        (8, 4, {}, 6),
+        (8, 5, {}, 3),
+        (8, 1, {"each_channel": True}, 3),
+    ],
 )
-def test_a_whale_that_only_one_channel_hears_is_still_detected(channels, config, needed):
-    right = Right(channels, **config).calls(*range(0, 200, 10))
-    assert len(right.sent[-1].calls) == needed
+def test_a_whale_that_few_channels_hear_is_still_detected(channels, hearing, config, needed):
+    right = Right(channels, **config).calls(*range(0, 300, 10), on=range(1, hearing + 1))
+    assert (right.levels[-1], len(right.sent[-1].calls)) == ("detected", needed)
 
 
-@pytest.mark.parametrize("false_an_hour", [0.5, 2])
-def test_eight_channels_of_chance_calls_raise_fewer_alerts_than_one(false_an_hour):
-    def raised(channels):
-        rng, hours = np.random.default_rng(0), 400
-        times_s = np.sort(rng.uniform(0, hours * 3600, round(hours * false_an_hour * channels)))
-        right, count = Right(channels), 0
-        for at_s in times_s:
-            if "detected" in right.calls(at_s, on=[int(rng.integers(channels)) + 1]).levels:
-                right, count = Right(channels), count + 1
+@pytest.mark.parametrize("channels", [2, 8])
+@pytest.mark.parametrize(("bunches_an_hour", "bunch"), [(2, 1), (6, 1), (40, 1), (1, 7), (1, 30)])
+def test_more_channels_of_chance_calls_raise_no_more_alerts(channels, bunches_an_hour, bunch):
+    def raised(calls, among):
+        right, count = Right(among), 0
+        for at_s, channel in sorted(calls):
+            if "detected" in right.calls(at_s, on=[channel]).levels:
+                right, count = Right(among), count + 1
         return count
 
-    assert raised(8) < raised(1)
+    rng, bunches = np.random.default_rng(0), 240 // bunch
+    each = [
+        [
+            (at_s + 7 * n, channel)
+            for at_s in rng.uniform(0, 3600 * bunches / bunches_an_hour, bunches)
+            for n in range(bunch)
+        ]
+        for channel in range(1, channels + 1)
+    ]
+    alone = np.mean([raised(calls, 1) for calls in each])
+    assert raised(itertools.chain(*each), channels) <= alone
+    assert alone > 0
 
 
 def test_only_seconds_listened_count_toward_expiry():
