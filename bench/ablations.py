@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from options import add_corpus
 from torch import nn
 
 from edgewhale.annotations.corpus import Corpus
@@ -80,7 +81,7 @@ def measure(model, corpus, busy):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=RECIPES)
-    parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
+    add_corpus(parser)
     parser.add_argument("--steps", type=int, default=1500)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

@@ -9,14 +9,13 @@ adds no evidence: the hours behind each figure are those of the distinct audio.
 """
 
 import argparse
-import os
 from collections import Counter
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import scipy.fft
+from options import add_corpus
 
 from edgewhale.annotations.corpus import Corpus
 from edgewhale.audio.files import open_audio
@@ -149,9 +148,7 @@ def show_false_alerts(rng, models, every_species, found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--corpus", type=Path, default=os.getenv("EDGEWHALE_CORPUS", "../shared/corpus")
-    )
+    add_corpus(parser)
     parser.add_argument("--split", choices=("val", "test"), default="val")
     parser.add_argument("--model", action="append")
     options = parser.parse_args()

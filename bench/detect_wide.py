@@ -14,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from options import add_corpus
+
 RECORDING = "recordings/stellwagen/NOPP6_EST_20090331_220000_CH10.flac"
 
 # name: (files, seconds in each, channels, rate)
@@ -68,7 +70,7 @@ def run(folder, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
+    add_corpus(parser)
     parser.add_argument("--only", action="append", choices=CASES)
     parser.add_argument("--make", type=Path, help="only write the audio, into this folder")
     parser.add_argument("options", nargs="*", help="passed to detect")

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from bench.options import add_corpus
 from edgewhale.annotations.corpus import Corpus
 from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample
@@ -103,7 +104,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("parts", nargs="*", default=PARTS)
-    parser.add_argument("--corpus", default=os.environ.get("EDGEWHALE_CORPUS", "../shared/corpus"))
+    add_corpus(parser)
     parser.add_argument("--channels", type=int, default=2000)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--search", action="store_true")

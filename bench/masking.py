@@ -7,12 +7,11 @@ rises by a known amount. Recall is of the labelled calls after that, at the defa
 """
 
 import argparse
-import os
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import numpy as np
 from alerts import like_noise
+from options import add_corpus
 
 from edgewhale.annotations.corpus import Corpus
 from edgewhale.audio.files import read_audio
@@ -34,9 +33,7 @@ SETTLED_S = QUIET_S + 20
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--corpus", type=Path, default=os.getenv("EDGEWHALE_CORPUS", "../shared/corpus")
-    )
+    add_corpus(parser)
     parser.add_argument("--split", choices=("train", "val", "test"), default="val")
     options = parser.parse_args()
     models = [load_model(name) for name in DEFAULT_MODELS]

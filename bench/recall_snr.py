@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from options import add_corpus
 from scipy import ndimage, signal
 
 from edgewhale.annotations.corpus import Corpus
@@ -184,7 +185,7 @@ def plot(rows, scenes, title, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="right-whale")
-    parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
+    add_corpus(parser)
     parser.add_argument("--split", default="val")
     parser.add_argument("--scenes", type=int, default=60, help="for each background and SNR")
     parser.add_argument("--plot", type=Path)

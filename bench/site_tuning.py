@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import torch
+from options import add_corpus
 
 from edgewhale.annotations.corpus import Corpus
 from edgewhale.detection.models import load_model
@@ -43,7 +44,7 @@ def measure(model, corpus, split):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("base", type=Path)
-    parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
+    add_corpus(parser)
     parser.add_argument("--splits", nargs="+", default=["val", "test"])
     arguments = parser.parse_args()
     torch.set_num_threads(1)

@@ -1,5 +1,6 @@
 """The options that say where a user's labels are and what they mean."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,3 +21,7 @@ LabelColumn = Annotated[str | None, Option(help="The column that names the sound
 AllReviewed = Annotated[
     bool, Option("--all-reviewed", help="Audio that no table names holds no calls.")
 ]
+
+
+def warn(line: str) -> None:
+    print(f"edgewhale: warning: {line}", file=sys.stderr)

@@ -8,8 +8,7 @@ from edgewhale.evaluation.scores import Event, Score
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.mitigation import Verdict
 from edgewhale.mitigation.evidence import ClipStore, Excerpt
-from edgewhale.training.fine_tune import Comparison, fine_tune, hold_out
-from edgewhale.training.verdicts import verdict_recordings
+from edgewhale.training.fine_tune import Comparison, hold_out
 from tests.support.recordings import edgewhale, near, save, sea
 
 QUICK = "--effort", 0.01
@@ -76,12 +75,12 @@ def test_labelled_audio_gives_a_model_that_detect_loads(tmp_path):
 
 def test_a_verdict_speaks_only_of_the_sound_that_was_judged(tmp_path):
     write_verdicts(tmp_path / "state", ["confirmed", "rejected"] * 2)
-    recordings = verdict_recordings(tmp_path / "state")
-    comparison = fine_tune(load_model("right-whale"), recordings, tmp_path / "new", "new", 0.005)
+    arguments = "--verdicts", tmp_path / "state", "--out", tmp_path / "new"
+    result = edgewhale("train", "right-whale", *arguments, *QUICK)
+    assert result.code == 0, result.err
     # One clip of each verdict is held out. Each also holds a call that nobody judged.
-    upcalls = comparison.before[0]
-    assert (len(upcalls.labelled), upcalls.found) == (1, 1)
-    assert [event.start_s for event in upcalls.false_alarms] == near([10])
+    assert ["right.upcall", "1", "1", "1", "1", "1"] in map(str.split, result.out.splitlines())
+    assert load_model(tmp_path / "new").name == "new"
 
 
 @pytest.mark.parametrize("seed", range(5))

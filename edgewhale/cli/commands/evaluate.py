@@ -1,11 +1,10 @@
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from edgewhale.cli.label_options import AllReviewed, Audio, Label, LabelColumn, Labels
+from edgewhale.cli.label_options import AllReviewed, Audio, Label, LabelColumn, Labels, warn
 from edgewhale.errors import UsageError
 
 
@@ -55,7 +54,7 @@ def command(
             rules=label or [],
             label_column=label_column,
             all_reviewed=all_reviewed,
-            notify=lambda line: print(f"edgewhale: warning: {line}", file=sys.stderr),
+            notify=warn,
         )
         measured = (evaluate_labelled(each, recordings) for each in models)
     reports = []

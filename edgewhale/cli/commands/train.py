@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edgewhale.cli.label_options import AllReviewed, Audio, Label, LabelColumn, Labels
+from edgewhale.cli.label_options import AllReviewed, Audio, Label, LabelColumn, Labels, warn
 from edgewhale.errors import UsageError
 
 
@@ -63,7 +63,7 @@ def command(
                     rules=label or [],
                     label_column=label_column,
                     all_reviewed=all_reviewed,
-                    notify=lambda line: print(f"edgewhale: warning: {line}", file=sys.stderr),
+                    notify=warn,
                 )
             comparison = fine_tune(base, recordings, stage.folder, out.name, effort, seed)
             print(*comparison.lines(), sep="\n")
