@@ -12,6 +12,8 @@ from edgewhale.detection.blocks_boxes import loudest_box
 from edgewhale.detection.blocks_features import THOMAS, VICKERS, unit_log
 from edgewhale.detection.files import calls_in
 from edgewhale.detection.models import load_model
+from edgewhale.synthesis.calls import simulate_call
+from edgewhale.synthesis.sound import add_at
 from tests.support.papers import sea_with
 
 model = cache(load_model)
@@ -140,3 +142,12 @@ def test_an_impulse_is_boxed_from_its_onset_across_the_band():
     block[600:620] *= 30
     box = loudest_box(VICKERS, VICKERS.power(block), 40, 420)
     assert box == pytest.approx((0.55, 40, 1.45, 420), abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["paper-cnn", "paper-dae", "paper-dncnn"])
+def test_gunshots_are_found_in_resampled_audio(name):
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((4, 3500)).astype(np.float32)
+    for row in rows:
+        add_at(row, 4 * simulate_call(rng, "right.gunshot").samples, 1200)
+    assert kinds(detect(name, resample(rows, 1000, 2000), 2000)) == ["right.gunshot"] * 4
