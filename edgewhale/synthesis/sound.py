@@ -81,6 +81,16 @@ def colour(samples: Floats | Curve, gains_db: Floats | Curve) -> Floats:
     return np.asarray(scipy.fft.irfft(spectrum, size)[:length], np.float32)
 
 
+def transpose(samples: Floats, length: int, cycles: int) -> Floats:
+    """The sound stretched to `length` samples, with every tone making this many more cycles.
+
+    What no longer fits under half the rate is dropped, and white noise keeps its power.
+    """
+    spectrum = np.roll(scipy.fft.rfft(samples), cycles)[: length // 2 + 1]
+    spectrum *= np.sqrt(length / len(samples))
+    return np.asarray(scipy.fft.irfft(spectrum, length), np.float32)
+
+
 def hump_db(centre_hz: float, octaves: float) -> Curve:
     """Gains for `colour` that have fallen by 6 dB this many octaves from the centre."""
     hz = np.linspace(1, RATE_HZ / 2, 257)

@@ -107,9 +107,8 @@ def fine_tune(
         update={"name": name, "sources": (*base.manifest.sources, "site")}
     )
     steps = max(1, round(STEPS * effort))
-    recipe = Recipe(
-        manifest, steps, real_call_share=0.4, simulated=0.35, rate=_RATE, adam=True, seed=seed
-    )
+    # Scenes hold as many simulated sounds as the base met. With fewer calls every score would sink.
+    recipe = Recipe(manifest, steps, real_call_share=0.4, rate=_RATE, adam=True, seed=seed)
     networks = read_folder(base.folder, design, len(kinds))
     teach(networks, recipe, _weighted_tracks(base, taught, recipe), [])
     folder.mkdir(parents=True, exist_ok=True)

@@ -21,12 +21,14 @@ def optimise(
     rate: float,
     checkpoint: Path | None = None,
     adam: bool = False,
+    decay: float = 0.05,
 ) -> None:
     """Lower the sum of `losses`, going on from the checkpoint if there is one.
 
-    `adam` asks for plain Adam, which the papers prescribe.
+    `adam` asks for plain Adam, which the papers prescribe. Otherwise `decay` is that of the
+    hidden layers' weights.
     """
-    optimisers, matrices = _optimisers(network, rate, adam)
+    optimisers, matrices = _optimisers(network, rate, adam, decay)
     done = 0
     if checkpoint and checkpoint.exists():
         saved = torch.load(checkpoint)
@@ -63,7 +65,7 @@ def optimise(
 
 
 def _optimisers(
-    network: nn.Module, rate: float, adam: bool
+    network: nn.Module, rate: float, adam: bool, decay: float
 ) -> tuple[list[torch.optim.Optimizer], list[tuple[Tensor, Tensor]]]:
     """Muon for the hidden layers, which it takes as matrices, and AdamW for the rest."""
     if adam:
@@ -76,7 +78,7 @@ def _optimisers(
         else:
             others.append(weight)
     muon = torch.optim.Muon(
-        [matrix for _, matrix in matrices], rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
+        [matrix for _, matrix in matrices], rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"
     )
     return [muon, torch.optim.AdamW(others, rate, weight_decay=0.02, fused=True)], matrices
 

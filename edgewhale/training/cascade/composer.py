@@ -4,17 +4,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from edgewhale.annotations.corpus import Label
 from edgewhale.arrays import Floats
 from edgewhale.synthesis import confusers, noise
 from edgewhale.synthesis.faults import record_badly
-from edgewhale.synthesis.scenes import band_power
-from edgewhale.synthesis.sound import Rng, Sound, add_at, colour, log_uniform, one_of, wander
+from edgewhale.synthesis.sound import (
+    Rng,
+    Sound,
+    add_at,
+    colour,
+    log_uniform,
+    one_of,
+    transpose,
+    wander,
+)
 from edgewhale.training.cascade.library import Snippet, Track
 from edgewhale.training.cascade.recipes import LESSONS, Recipe
-from edgewhale.training.cascade.scene import Scene, Target
-from edgewhale.training.cascade.snippets import add_bare, alone, embed
+from edgewhale.training.cascade.scene import Scene, Target, crowding
+from edgewhale.training.cascade.snippets import UPCALL_HZ, add_answers, add_bare, alone, embed
 from edgewhale.training.cascade.stock import Stock
 
 _INTRUDERS: dict[Callable[[Rng, int], Floats], float] = {
@@ -32,6 +41,9 @@ _INTRUDERS: dict[Callable[[Rng, int], Floats], float] = {
 }
 """Each simulated sound that is no call, and the share of scenes that it is added to."""
 _LOW_INTRUDERS = {confusers.deep_song: 0.35, noise.shaft_line: 0.22, noise.strum: 0.1}
+_BABBLE_SHARE = 0.4
+_SHIFT_HZ = 14
+_BURIED = 2.5
 
 
 class Composer:
@@ -59,20 +71,18 @@ class Composer:
         scene = self._background(length, with_snippets)
         if with_snippets:
             embed(rng, scene, self._snippets, self._rate_hz)
-        if self._lively.items and rng.random() < 0.25:
-            intruder = self._cut(self._lively.draw(rng), length).samples
-            scene.samples += intruder * log_uniform(rng, 0.15, 0.6 if with_snippets else 1.2)
-        for make, chance in self._intruders.items():
-            if rng.random() < 0.7 * chance * self._recipe.simulated:
-                level_db = rng.uniform(-18, 3 if with_snippets or rng.random() < 0.4 else 25)
-                scene.samples += self._stock.intruder(make, length) * 10 ** (level_db / 20)
+        others = self._other_sounds(length, faint=with_snippets)
+        scene.samples += others
+        scene.targets = [_unsure_if_buried(each, others, self._rate_hz) for each in scene.targets]
         if self._bare and rng.random() < 0.25:
             add_bare(rng, scene, self._bare, self._rate_hz)
         for kind, lesson in LESSONS.items():
             # Another model's calls are among the sounds that this one must pass over.
             weight = 0.2 if kind not in self._every_kind else 1 if self._snippets else 1.5
-            if rng.random() < lesson.chance * weight * self._recipe.simulated:
+            if rng.random() < lesson.chance * weight:
                 self._add_bout(scene, kind)
+        if self._bare:
+            add_answers(rng, scene, self._bare, self._rate_hz)
         self._recolour(scene)
         scene.samples, lost_s = record_badly(rng, scene.samples, self._rate_hz)
         scene.targets = [_unsure_if_lost(target, lost_s) for target in scene.targets]
@@ -85,6 +95,19 @@ class Composer:
         scene = alone(self._rng, self._snippets, self._rate_hz)
         self._recolour(scene)
         return scene
+
+    def _other_sounds(self, length: int, faint: bool) -> Floats:
+        rng, sounds = self._rng, np.zeros(length, np.float32)
+        if self._lively.items and rng.random() < 0.25:
+            intruder = self._cut(self._lively.draw(rng), length).samples
+            sounds += intruder * log_uniform(rng, 0.15, 0.6 if faint else 1.2)
+        for make, chance in self._intruders.items():
+            if rng.random() < 0.7 * chance:
+                level_db = rng.uniform(-18, 3 if faint or rng.random() < 0.4 else 25)
+                sounds += self._stock.intruder(make, length) * 10 ** (level_db / 20)
+        if not self._recipe.low_band and rng.random() < _BABBLE_SHARE:
+            sounds += self._stock.intruder(confusers.babble, length) * log_uniform(rng, 0.2, 1)
+        return sounds
 
     def _background(self, length: int, steady: bool) -> Scene:
         rng = self._rng
@@ -109,9 +132,12 @@ class Composer:
             )
         )
         samples = track.samples[at : at + length]
-        scene = Scene(
-            np.pad(samples, (0, length - len(samples)), "reflect"), track.colour_db, track.known
-        )
+        filled = np.pad(samples, (0, next_fast_len(length, real=True) - len(samples)), "reflect")
+        if not self._recipe.low_band:
+            # A few hours of real sound are soon learned by heart, unless each cut is a little new.
+            shift_hz = self._rng.normal(0, _SHIFT_HZ / (2 if track.labels else 1))
+            filled = transpose(filled, len(filled), round(shift_hz * len(filled) / self._rate_hz))
+        scene = Scene(filled[:length], track.colour_db, track.known)
         if spare < 0 and track.labels:
             scene.samples[len(samples) :] = noise.white(self._rng, -spare)
         start_s = at / self._rate_hz
@@ -142,17 +168,13 @@ class Composer:
         self, scene: Scene, kind: str, sound: Sound, at_s: float, level_db: float
     ) -> None:
         rate_hz = self._rate_hz
-        first = round(at_s * rate_hz)
-        under = scene.samples[max(first, 0) : max(first + round(sound.end_s * rate_hz), 0)]
-        if len(under) < 16:
-            return
-        white = (sound.high_hz - sound.low_hz) / (rate_hz / 2)
+        box = (at_s, at_s + sound.end_s), (sound.low_hz, sound.high_hz)
         # Louder where something else is sounding, so that the call can still be made out.
-        crowding = max(1, band_power(under, rate_hz, sound.low_hz, sound.high_hz) / white) ** 0.7
-        gain = np.sqrt(10 ** (level_db / 10) * crowding / (sound.end_s * rate_hz / 2))
-        add_at(scene.samples, gain * sound.samples, first)
+        energy = 10 ** (level_db / 10) * max(1, crowding(scene.samples, rate_hz, *box)) ** 0.7
+        gain = np.sqrt(energy / (sound.end_s * rate_hz / 2))
+        add_at(scene.samples, gain * sound.samples, round(at_s * rate_hz))
         species, call = kind.split(".")
-        label = Label(species, call, at_s, at_s + sound.end_s, sound.low_hz, sound.high_hz)
+        label = Label(species, call, *box[0], *box[1])
         if kind in self._every_kind:
             scene.targets.append(Target(label))
 
@@ -175,6 +197,16 @@ class _Lottery:
 
     def draw(self, rng: Rng) -> Track:
         return self.items[int(np.searchsorted(self._edges, rng.uniform(0, self._edges[-1])))]
+
+
+def _unsure_if_buried(target: Target, others: Floats, rate_hz: int) -> Target:
+    """A real call can't be made louder, and one that can't be seen would teach guessing."""
+    label = target.label
+    if label.kind != "right.upcall":
+        return target
+    if crowding(others, rate_hz, (label.start_s, label.end_s), UPCALL_HZ) < _BURIED:
+        return target
+    return replace(target, label=replace(label, sure=False))
 
 
 def _unsure_if_lost(target: Target, lost_s: Sequence[tuple[float, float]]) -> Target:

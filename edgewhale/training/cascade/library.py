@@ -25,6 +25,7 @@ _NOISE_SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.25)
 _DEEP_SPEEDS = (0.45, 0.52, 0.66, 0.73)
 _STEADY = {"ambient", "ship"}
 _WINDOW = hann(256)
+_CLIP_WINDOW = hann(512)
 _STRONG = 9
 
 
@@ -43,12 +44,12 @@ class Track:
 
 @dataclass(frozen=True, slots=True)
 class Snippet:
-    """A short clip at several speeds. `strength` is its clearest tone's power over the noise.
+    """A short clip at `CLIP_RATE_HZ`. `strength` is its clearest tone's power over the noise.
 
     A strong one also comes `bare`, with its noise masked out, so that it can be made louder.
     """
 
-    takes: tuple[Floats, ...]
+    samples: Floats
     colour_db: Floats
     upcall: bool
     strength: float
@@ -81,14 +82,11 @@ def prepare_tracks(recordings: Iterable[Recording], recipe: Recipe) -> list[Trac
 def prepare_snippets(clips: Iterable[Clip], rate_hz: int) -> list[Snippet]:
     snippets: list[Snippet] = []
     for clip in clips:
-        white, colour_db = _whiten(read_audio(clip.path, CLIP_RATE_HZ)[0], hann(512))
-        # Half the band is filtered away, and with it that share of the power.
-        white *= np.float32(np.sqrt(CLIP_RATE_HZ / rate_hz))
-        takes = tuple(resample(white, round(CLIP_RATE_HZ * s), rate_hz) for s in _CALL_SPEEDS)
+        white, colour_db = _whiten(read_audio(clip.path, CLIP_RATE_HZ)[0], _CLIP_WINDOW)
         in_band = colour_db[: 1 + (len(colour_db) - 1) * rate_hz // CLIP_RATE_HZ]
-        strength = _strength(takes[1])
-        bare = _bare(takes[len(snippets) % len(takes)]) if strength > _STRONG else None
-        snippets.append(Snippet(takes, in_band, clip.upcall, strength, bare))
+        strength = _strength(white)
+        bare = _bare(white) if strength > _STRONG else None
+        snippets.append(Snippet(white, in_band, clip.upcall, strength, bare))
     return snippets
 
 
@@ -118,15 +116,15 @@ def _whiten(samples: Floats, window: Floats = _WINDOW) -> tuple[Floats, Floats]:
 
 
 def _bare(white: Floats) -> Floats:
-    _, _, spectra = stft(white, nperseg=128, noverlap=96, scaling="psd")
+    _, _, spectra = stft(white, nperseg=256, noverlap=192, scaling="psd")
     power = uniform_filter(np.abs(spectra) ** 2, 3)
     _, bare = istft(
-        spectra * ((power - 2.5) / 3).clip(0, 1), nperseg=128, noverlap=96, scaling="psd"
+        spectra * ((power - 2.5) / 3).clip(0, 1), nperseg=256, noverlap=192, scaling="psd"
     )
     return np.asarray(bare[: len(white)], np.float32)
 
 
 def _strength(white: Floats) -> float:
-    power = power_frames(white, _WINDOW, 64, slice(16, 70)) / np.sum(_WINDOW**2)
+    power = power_frames(white, _CLIP_WINDOW, 128, slice(16, 70)) / np.sum(_CLIP_WINDOW**2)
     ridge = uniform_filter(power, (2, 3)).max(axis=1)
     return float(np.median(np.sort(ridge[4:-4])[-12:]))

@@ -13,8 +13,13 @@ from edgewhale.synthesis.sound import Rng
 from edgewhale.training.cascade.networks import Networks
 from edgewhale.training.cascade.strips import CALL, NO_CALL, UNKNOWN, Strip
 
+Flags = npt.NDArray[np.bool_]
+
 _PROPOSALS = 80
 _CLIP_ERRORS = 0.04
+_PASSED_OVER = 0.4
+"""Many clips labelled "no upcall" hold a clear upsweep, and what ruled it out is not in the clip.
+In a scene, where the context is ours, such a label must not teach that the shape is wrong."""
 _MISS_COST = 3.0
 """A call that isn't proposed is lost, while a false proposal only costs time."""
 
@@ -45,7 +50,7 @@ def losses(rng: Rng, networks: Networks, design: Cascade, strip: Strip) -> dict[
     flat = embeddings[0].index_select(0, torch.from_numpy(trail_steps.clip(0).ravel()))
     trails = flat.reshape(*trail_steps.shape, -1) * heard[..., None]
     logits, boxes = networks.verifier.logits(patches.contiguous(), trails)
-    verdicts = _verdict_error(logits, truth, strip.from_clip[steps])
+    verdicts = _verdict_error(logits, truth, strip.from_clip[steps], strip.lone[steps])
 
     true_boxes = np.array([wanted[n].box for n in chosen]).reshape(-1, 4)
     true_boxes[:, :2] -= strip.times_s[calls, None]
@@ -65,12 +70,18 @@ def _false_proposals(rng: Rng, heat: Floats, strip: Strip, count: int) -> npt.ND
     return np.argsort(-(hottest + rng.gumbel(size=len(heat))))[:count]
 
 
-def _verdict_error(logits: Tensor, truth: Floats, from_clip: npt.NDArray[np.bool_]) -> Tensor:
+def _verdict_error(logits: Tensor, truth: Floats, from_clip: Flags, lone: Flags) -> Tensor:
     """Cross-entropy that allows for clips' wrong labels, which would cap a clear call's score."""
-    is_call = torch.from_numpy(truth == CALL)
-    agrees = torch.sigmoid(torch.where(is_call, logits, -logits))
-    wrong = _CLIP_ERRORS * torch.from_numpy(from_clip)[:, None]
-    likelihood = (1 - wrong) * agrees + wrong * (1 - agrees)
+    mistaken, passed_over = (
+        torch.from_numpy(from_clip * share)[:, None]
+        for share in (_CLIP_ERRORS, np.where(lone, _CLIP_ERRORS, _PASSED_OVER))
+    )
+    call, no_call = logits.sigmoid(), (-logits).sigmoid()
+    likelihood = torch.where(
+        torch.from_numpy(truth == CALL),
+        (1 - passed_over) * call + mistaken * no_call,
+        passed_over * call + (1 - mistaken) * no_call,
+    )
     return -torch.log(likelihood + 1e-9)[torch.from_numpy(truth != UNKNOWN)].sum()
 
 

@@ -52,11 +52,8 @@ class Recipe:
     scene_s: tuple[float, float] = (8, 60)
     real_call_share: float = 0.05
     """The share of scenes that are cut around a labelled call in a long recording."""
-    simulated: float = 1.0
-    """Scales how often simulated calls and other simulated sounds are added."""
-    low_band: bool = False
-    """Whether scenes get more of what misleads below 100 Hz: deep song, shaft lines and strum."""
     rate: float = 4e-3
+    decay: float = 0.05
     adam: bool = False
     seed: int = 0
 
@@ -68,6 +65,11 @@ class Recipe:
     @property
     def kinds(self) -> list[str]:
         return [call.kind for call in self.manifest.calls]
+
+    @property
+    def low_band(self) -> bool:
+        """Whether the calls lie under 100 Hz, where other sounds mislead than among upcalls."""
+        return "right.upcall" not in self.kinds
 
 
 def _call(kind: str, band_hz: tuple[float, float], **rest: object) -> CallType:
@@ -95,7 +97,7 @@ _RIGHT_WHALE = Manifest(
     rate_hz=1000,
     min_rate_hz=800,
     calls=(
-        _call("right.upcall", (50, 350), threshold=0.7, grade="real", alert=_within_15_minutes(3)),
+        _call("right.upcall", (50, 350), threshold=0.65, grade="real", alert=_within_15_minutes(3)),
         _call("right.gunshot", (40, 410), threshold=0.85, grade="simulated"),
     ),
     design=Cascade(
@@ -179,7 +181,8 @@ _BALEEN = Manifest(
     ),
 )
 
-_RIGHT_WHALE_RECIPE = Recipe(_RIGHT_WHALE, steps=14_000)
+# Longer runs and less decay learn the clips' wrong labels by heart.
+_RIGHT_WHALE_RECIPE = Recipe(_RIGHT_WHALE, steps=9000, real_call_share=0.07, decay=0.2)
 
 RECIPES = {
     "right-whale": _RIGHT_WHALE_RECIPE,
@@ -187,7 +190,7 @@ RECIPES = {
         _RIGHT_WHALE_RECIPE,
         manifest=_RIGHT_WHALE.model_copy(update={"name": "right-whale-open"}),
         without=NON_COMMERCIAL,
-        steps=6000,
+        steps=7000,
         real_call_share=0.1,
     ),
     "baleen": Recipe(
@@ -197,6 +200,5 @@ RECIPES = {
         without=NON_COMMERCIAL | {"blue_arches"},
         scene_s=(16, 110),
         real_call_share=0.08,
-        low_band=True,
     ),
 }

@@ -1,4 +1,4 @@
-"""Three ways to put two-second clips into training scenes.
+"""The ways to put two-second clips into training scenes.
 
 Clips with and without an upcall are treated alike, so that no seam gives the answer away.
 """
@@ -6,22 +6,30 @@ Clips with and without an upcall are treated alike, so that no seam gives the an
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from edgewhale.annotations.corpus import Label
+from edgewhale.arrays import Floats
 from edgewhale.synthesis import noise
-from edgewhale.synthesis.sound import Rng, add_at, log_uniform, one_of
-from edgewhale.training.cascade.library import Snippet
-from edgewhale.training.cascade.scene import Scene, Target
+from edgewhale.synthesis.sound import Rng, add_at, log_uniform, one_of, transpose
+from edgewhale.training.cascade.library import CLIP_RATE_HZ, Snippet
+from edgewhale.training.cascade.scene import Scene, Target, crowding
 
-_FAINTEST = 5
+UPCALL_HZ = (70, 250)
+
+_FAINTEST = 4
 """A clip is weakened until its clearest tone is this many times the noise, and no further."""
+_MIDDLE_HZ = 140
+_STRETCH, _PITCH = 0.09, 0.06
+"""How far a take's length and its middle pitch stray, as standard deviations of their logs."""
+_ANSWERED = 0.12
 
 
 def alone(rng: Rng, snippets: Sequence[Snippet], rate_hz: int) -> Scene:
     """One clip, with no history."""
     snippet = one_of(rng, snippets)
-    take, trim = one_of(rng, snippet.takes), rng.integers(0, rate_hz // 8)
-    scene = Scene(take[trim:].copy(), snippet.colour_db, frozenset({"right.upcall"}))
+    take, trim = _take(rng, snippet.samples, rate_hz), rng.integers(0, rate_hz // 8)
+    scene = Scene(take[trim:], snippet.colour_db, frozenset({"right.upcall"}))
     if rng.random() < 0.5:
         scene.samples += noise.white(rng, len(scene.samples)) * np.sqrt(
             1 / _share(rng, snippet) - 1
@@ -33,7 +41,7 @@ def alone(rng: Rng, snippets: Sequence[Snippet], rate_hz: int) -> Scene:
 def embed(rng: Rng, scene: Scene, snippets: Sequence[Snippet], rate_hz: int) -> None:
     """The background gives way to each clip, so that the noise stays level."""
     for at_s, snippet in _bout(rng, scene, snippets, rate_hz, least_pause_s=1.8):
-        take = one_of(rng, snippet.takes)
+        take = _take(rng, snippet.samples, rate_hz)
         edges = np.minimum(np.arange(len(take)), np.arange(len(take))[::-1])
         fade = _share(rng, snippet) * np.minimum(edges / (0.2 * rate_hz), 1)
         share, first = np.zeros_like(scene.samples), round(at_s * rate_hz) - len(take) // 2
@@ -47,12 +55,34 @@ def add_bare(rng: Rng, scene: Scene, snippets: Sequence[Snippet], rate_hz: int) 
     """Strong clips without their noise, which may be louder and closer than any were heard."""
     strength = _FAINTEST * 10 ** (0.3 + min(rng.exponential(0.8), 3))
     for at_s, snippet in _bout(rng, scene, snippets, rate_hz, least_pause_s=1.2):
-        if snippet.bare is not None:
-            gain = np.sqrt(strength * rng.uniform(0.7, 2) / snippet.strength)
-            add_at(
-                scene.samples, gain * snippet.bare, round(at_s * rate_hz) - len(snippet.bare) // 2
-            )
-            _label(scene, snippet, at_s)
+        _add_bare(rng, scene, snippet, rate_hz, at_s, strength * rng.uniform(0.7, 2))
+
+
+def add_answers(rng: Rng, scene: Scene, snippets: Sequence[Snippet], rate_hz: int) -> None:
+    """Another whale calls just before or after some of the scene's upcalls."""
+    for label in [each.label for each in scene.targets if each.label.kind == "right.upcall"]:
+        at_s = (label.start_s + label.end_s) / 2 + rng.choice([-1, 1]) * rng.uniform(0.9, 2.2)
+        if rng.random() < _ANSWERED and not scene.has_call_near(at_s, 0.9):
+            strength = _FAINTEST * 10 ** (0.2 + min(rng.exponential(0.5), 2))
+            _add_bare(rng, scene, one_of(rng, snippets), rate_hz, at_s, strength)
+
+
+def _add_bare(
+    rng: Rng, scene: Scene, snippet: Snippet, rate_hz: int, at_s: float, strength: float
+) -> None:
+    assert snippet.bare is not None
+    strength *= max(1, crowding(scene.samples, rate_hz, _span(at_s), UPCALL_HZ)) ** 0.6
+    take = _take(rng, snippet.bare, rate_hz) * np.sqrt(strength / snippet.strength)
+    add_at(scene.samples, take, round(at_s * rate_hz) - len(take) // 2)
+    _label(scene, snippet, at_s)
+
+
+def _take(rng: Rng, samples: Floats, rate_hz: int) -> Floats:
+    """The clip as another whale might have made it: slower or faster, lower or higher."""
+    seconds = len(samples) / CLIP_RATE_HZ
+    length = next_fast_len(round(seconds * rate_hz * rng.lognormal(-0.01, _STRETCH)), real=True)
+    shift_hz = _MIDDLE_HZ * (rng.lognormal(0, _PITCH) * length / (seconds * rate_hz) - 1)
+    return transpose(samples, length, round(shift_hz * seconds))
 
 
 def _bout(
@@ -76,9 +106,13 @@ def _share(rng: Rng, snippet: Snippet) -> float:
     return 1.0 if rng.random() < 0.3 else log_uniform(rng, least, 1)
 
 
+def _span(centre_s: float) -> tuple[float, float]:
+    return centre_s - 0.6, centre_s + 0.6
+
+
 def _label(scene: Scene, snippet: Snippet, centre_s: float) -> None:
     """A clip's call has no box, and lies near its middle."""
     scene.clips_at_s.append(centre_s)
     if snippet.upcall:
-        label = Label("right", "upcall", centre_s - 0.6, centre_s + 0.6, np.nan, np.nan)
+        label = Label("right", "upcall", *_span(centre_s), np.nan, np.nan)
         scene.targets.append(Target(label, doubt_s=0.3))

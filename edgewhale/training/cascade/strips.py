@@ -39,6 +39,8 @@ class Strip:
         self.levels: Floats = np.zeros((recipe.strip_frames, design.front_end.bins), np.float32)
         self.truth: npt.NDArray[np.int8] = np.full((steps, len(recipe.kinds)), UNKNOWN, np.int8)
         self.from_clip = np.zeros(steps, bool)
+        self.lone = np.zeros(steps, bool)
+        """Where a clip stands alone, with no history."""
         self.scene_starts = np.zeros(steps, int)
         self.times_s = np.array([step_time_s(design, step) for step in range(steps)])
         self.wanted: list[Wanted] = []
@@ -47,6 +49,7 @@ class Strip:
         self._used = 0
         while self._used < _SNIPPET_SHARE * steps and (scene := composer.lone_snippet()):
             self._append(scene)
+        self.lone[: self._used] = True
         while self._used < steps - self._gap - 8:
             self._append(composer.scene())
 

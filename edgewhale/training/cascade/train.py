@@ -67,4 +67,6 @@ def teach(
     def next_losses() -> dict[str, torch.Tensor]:
         return losses(rng, networks, recipe.design, Strip(recipe, composer))
 
-    optimise(networks, next_losses, recipe.steps, recipe.rate, checkpoint, recipe.adam)
+    optimise(
+        networks, next_losses, recipe.steps, recipe.rate, checkpoint, recipe.adam, recipe.decay
+    )
