@@ -116,7 +116,7 @@ def show_recordings(every_species, found):
 
 def show_false_alerts(rng, models, every_species, found):
     arrays = {}
-    heads = "1 channel", "8 apart", "8 apart, each_channel", "8 together", "1 of those"
+    heads = "1 channel", "8 apart", "8 apart, each_channel", "8 together", "1 of those, mean"
     rows = [["species", "hours", "false calls", *heads, "95% bound, 1 channel"]]
     for species in every_species:
         free = [
@@ -135,9 +135,10 @@ def show_false_alerts(rng, models, every_species, found):
         single, days = end_to_end(rng, alone)
         apart = [call for n in range(ARRAY) for call in end_to_end(rng, alone, n + 1)[0]]
         together, _ = end_to_end(rng, arrayed)
-        one_of = [call for call in together if call.channel == 1]
-        trials = (single, 1), (apart, ARRAY), (apart, ARRAY, True), (together, ARRAY), (one_of, 1)
+        trials = (single, 1), (apart, ARRAY), (apart, ARRAY, True), (together, ARRAY)
         rates = [detected_alerts(species, *trial) / days for trial in trials]
+        rows_of = ([call for call in together if call.channel == n + 1] for n in range(ARRAY))
+        rates.append(np.mean([detected_alerts(species, row, 1) for row in rows_of]) / days)
         bound = count_upper_bound(round(rates[0] * hours / 24)) * 24 / hours
         false = sum(len(calls) for _, calls in alone)
         rows.append([species.name, f"{hours:.2f}", str(false)])

@@ -169,3 +169,11 @@ def test_the_denoised_picture_keeps_the_call_and_drops_the_noise():
     brightest = picture.levels.max(axis=0)
     assert brightest[(times_s > 9.2) & (times_s < 9.8)].min() > 2
     assert brightest[times_s < 8].mean() < 0.5
+
+
+def test_a_faint_upcall_is_judged_alike_with_and_without_history():
+    rows = np.stack([sea(34, seed=seed) for seed in range(100)])
+    rows += 0.26 * (sea(34, [31]) - sea(34))
+    warm, cold = (len(detect(rows[:, at_s * RATE_HZ :], models=MODELS[:1])) for at_s in (0, 30))
+    assert 20 < warm < 90
+    assert cold - warm <= 5

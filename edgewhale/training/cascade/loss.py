@@ -50,6 +50,7 @@ def losses(rng: Rng, networks: Networks, design: Cascade, strip: Strip) -> dict[
     flat = embeddings[0].index_select(0, torch.from_numpy(trail_steps.clip(0).ravel()))
     trails = flat.reshape(*trail_steps.shape, -1) * heard[..., None]
     logits, boxes = networks.verifier.logits(patches.contiguous(), trails)
+    logits = logits + torch.from_numpy(strip.head_start(steps))
     verdicts = _verdict_error(logits, truth, strip.from_clip[steps], strip.lone[steps])
 
     true_boxes = np.array([wanted[n].box for n in chosen]).reshape(-1, 4)

@@ -24,13 +24,15 @@ class Lesson:
     """Whether a bout keeps a beat."""
     before_end_s: float = 0.7
     """A call's moment is its centre, or this long before its end if that is later."""
+    early_odds: float = 0.0
+    """The log of how much likelier a call is in a scene's first seconds than later on."""
 
     def moment_s(self, start_s: float, end_s: float) -> float:
         return max((start_s + end_s) / 2, end_s - self.before_end_s)
 
 
 LESSONS = {
-    "right.upcall": Lesson(1.25, 16, 0.3, (0.95, 25), 0.2),
+    "right.upcall": Lesson(1.25, 16, 0.3, (0.95, 25), 0.2, early_odds=1.1),
     "right.gunshot": Lesson(0.95, 25, 0.12, (4, 60), 0.2),
     "fin.pulse": Lesson(1.3, 16.5, 0.4, (7, 26), 0.35, steady=True),
     "fin.downsweep": Lesson(1.2, 18, 0.22, (4, 50), 0.35),
@@ -97,7 +99,7 @@ _RIGHT_WHALE = Manifest(
     rate_hz=1000,
     min_rate_hz=800,
     calls=(
-        _call("right.upcall", (50, 350), threshold=0.65, grade="real", alert=_within_15_minutes(3)),
+        _call("right.upcall", (50, 350), threshold=0.7, grade="real", alert=_within_15_minutes(3)),
         _call("right.gunshot", (40, 410), threshold=0.85, grade="simulated"),
     ),
     design=Cascade(

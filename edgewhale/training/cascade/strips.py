@@ -14,6 +14,7 @@ from edgewhale.training.cascade.scene import Scene, Target
 
 CALL, NO_CALL, UNKNOWN = 1, 0, -1
 _SNIPPET_SHARE = 0.22
+_EARLY_S = (3, 5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,15 @@ class Strip:
         self.lone[: self._used] = True
         while self._used < steps - self._gap - 8:
             self._append(composer.scene())
+
+    def head_start(self, steps: npt.NDArray[np.intp]) -> Floats:
+        """Log odds `(steps, types)` that the scenes give away, and a model must not learn.
+
+        Half of the lone clips hold an upcall. At sea, a stream's first sound is like any other.
+        """
+        age_s = (steps - self.scene_starts[steps]) * self._step_s
+        odds = [LESSONS[kind].early_odds for kind in self._recipe.kinds]
+        return np.outer(np.interp(age_s, _EARLY_S, [1, 0]), odds).astype(np.float32)
 
     def _append(self, scene: Scene) -> None:
         design, first = self._recipe.design, self._used
