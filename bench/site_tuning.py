@@ -4,7 +4,8 @@
         --effort 0.15 --out base
     python bench/site_tuning.py base
 
-The site has no upcalls, so recall is checked on Stellwagen's and Cape Cod's.
+The site has no upcalls, so recall is checked on Stellwagen's and Cape Cod's. Its held-out
+recordings are short, so they are also played at other speeds, as other singers might sound.
 """
 
 import argparse
@@ -16,26 +17,35 @@ import torch
 from options import add_corpus
 
 from edgewhale.annotations.corpus import Corpus
+from edgewhale.audio.files import open_audio
+from edgewhale.detection.files import calls_in
 from edgewhale.detection.models import load_model
 from edgewhale.evaluation.corpus import evaluate_corpus
-from edgewhale.evaluation.scores import score_model
 from edgewhale.evaluation.text import aligned
 from edgewhale.training.fine_tune import fine_tune
 
 SITE = "samana"
+SPEEDS = (1, 0.9, 0.95, 1.05, 1.1)
 
 
 def at_site(corpus, split):
     return [each for each in corpus.recordings(split) if each.source == SITE]
 
 
+def false_calls(model, recordings, speed):
+    return sum(
+        len(calls_in(open_audio(each.path).chunks(), [model], round(each.rate_hz * speed), 1))
+        for each in recordings
+    )
+
+
 def measure(model, corpus, split):
-    upcalls, gunshots = score_model(model, at_site(corpus, split))
+    false = [false_calls(model, at_site(corpus, split), speed) for speed in SPEEDS]
     report = evaluate_corpus(model, corpus, split, scene_minutes=0)
     stellwagen = report.score("right.upcall", "Stellwagen")
     return [
-        str(upcalls.errors),
-        str(gunshots.errors),
+        str(false[0]),
+        str(sum(false)),
         f"{stellwagen.found} of {len(stellwagen.labelled)}",
         f"{report.clips.auc:.4f}",
     ]
@@ -51,7 +61,7 @@ def main():
     corpus, base = Corpus(arguments.corpus), load_model(arguments.base)
     if SITE in base.manifest.sources:
         parser.error(f"{base.id} was trained on {SITE}")
-    rows = [["", "false upcalls", "false gunshots", "Stellwagen upcalls found", "Cape Cod AUC"]]
+    rows = [["", "false calls", "at five speeds", "Stellwagen upcalls found", "Cape Cod AUC"]]
     with tempfile.TemporaryDirectory() as folder:
         began_s = time.process_time()
         comparison = fine_tune(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgewhale.annotations.corpus import Recording
+from edgewhale.annotations.corpus import CLIP_SOURCE, Recording
 from edgewhale.detection.manifest import Cascade
 from edgewhale.detection.models import Model, load_model
 from edgewhale.errors import UsageError
@@ -16,7 +16,7 @@ from edgewhale.evaluation.scores import Score, score_model
 from edgewhale.evaluation.text import aligned
 from edgewhale.training.cascade.folder import read_folder, write_folder
 from edgewhale.training.cascade.library import Track, prepare_tracks
-from edgewhale.training.cascade.recipes import LESSONS, Recipe
+from edgewhale.training.cascade.recipes import BOUTS_WITHOUT_CLIPS, LESSONS, Recipe
 from edgewhale.training.cascade.train import teach
 
 MOST_HOURS = 24
@@ -107,8 +107,11 @@ def fine_tune(
         update={"name": name, "sources": (*base.manifest.sources, "site")}
     )
     steps = max(1, round(STEPS * effort))
-    # Scenes hold as many simulated sounds as the base met. With fewer calls every score would sink.
-    recipe = Recipe(manifest, steps, real_call_share=0.4, rate=_RATE, adam=True, seed=seed)
+    # Simulated calls come as often as the base met them, or every score would sink or rise.
+    bouts = 1 if CLIP_SOURCE in base.manifest.sources else BOUTS_WITHOUT_CLIPS
+    recipe = Recipe(
+        manifest, steps, real_call_share=0.4, bouts=bouts, rate=_RATE, adam=True, seed=seed
+    )
     networks = read_folder(base.folder, design, len(kinds))
     teach(networks, recipe, _weighted_tracks(base, taught, recipe), [])
     folder.mkdir(parents=True, exist_ok=True)

@@ -78,7 +78,7 @@ class Composer:
             add_bare(rng, scene, self._bare, self._rate_hz)
         for kind, lesson in LESSONS.items():
             # Another model's calls are among the sounds that this one must pass over.
-            weight = 0.2 if kind not in self._every_kind else 1 if self._snippets else 1.5
+            weight = self._recipe.bouts if kind in self._every_kind else 0.2
             if rng.random() < lesson.chance * weight:
                 self._add_bout(scene, kind)
         if self._bare:

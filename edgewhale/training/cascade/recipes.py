@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from edgewhale.detection.manifest import AlertRule, CallType, Cascade, FrontEnd, Manifest
 
 NON_COMMERCIAL = frozenset({"cape-cod", "noisex"})
+BOUTS_WITHOUT_CLIPS = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,8 @@ class Recipe:
     scene_s: tuple[float, float] = (8, 60)
     real_call_share: float = 0.05
     """The share of scenes that are cut around a labelled call in a long recording."""
+    bouts: float = 1.0
+    """Scales how often its own calls are simulated. It needs more where it has no clips."""
     rate: float = 4e-3
     decay: float = 0.05
     adam: bool = False
@@ -194,6 +197,7 @@ RECIPES = {
         without=NON_COMMERCIAL,
         steps=7000,
         real_call_share=0.1,
+        bouts=BOUTS_WITHOUT_CLIPS,
     ),
     "baleen": Recipe(
         _BALEEN,
@@ -202,5 +206,6 @@ RECIPES = {
         without=NON_COMMERCIAL | {"blue_arches"},
         scene_s=(16, 110),
         real_call_share=0.08,
+        bouts=BOUTS_WITHOUT_CLIPS,
     ),
 }
