@@ -131,7 +131,7 @@ def babble(rng: Rng, length: int) -> Floats:
     """Humpbacks feeding: flurries of yelps, groans and knocks, whose scraps line up by chance."""
     track = np.zeros(length + _LEAD_IN, np.float32)
     flurries = rng.integers(len(track), size=round(len(track) / RATE_HZ / rng.uniform(1.2, 4)))
-    for at in flurries.repeat(rng.geometric(0.4, len(flurries))):
+    for at in flurries.repeat(rng.geometric(0.4, len(flurries))).tolist():
         kind = rng.random()
         if kind < 0.5:
             x = progress(log_uniform(rng, 0.08, 0.4))
