@@ -131,7 +131,7 @@ def babble(rng: Rng, length: int) -> Floats:
     """Humpbacks feeding: flurries of yelps, groans and knocks, whose scraps line up by chance."""
     track = np.zeros(length + _LEAD_IN, np.float32)
     flurries = rng.integers(len(track), size=round(len(track) / RATE_HZ / rng.uniform(1.2, 4)))
-    for at in flurries.repeat(rng.geometric(0.4, len(flurries))).tolist():
+    for at in flurries.repeat(rng.geometric(0.4, len(flurries))):
         kind = rng.random()
         if kind < 0.5:
             x = progress(log_uniform(rng, 0.08, 0.4))
@@ -142,13 +142,11 @@ def babble(rng: Rng, length: int) -> Floats:
             contour_hz = log_uniform(rng, 18, 70) * (1 + 0.12 * wander(rng, len(x), 4))
             sound = voice(rng, contour_hz, rng.normal(0, 5, 7).tolist(), rng.uniform(0, 3))
         else:
-            sound = _impulse(
-                rng, rng.uniform(90, 400), rng.uniform(0.3, 2), log_uniform(rng, 0.02, 0.3)
-            )
+            centre_hz, octaves = rng.uniform(90, 400), rng.uniform(0.3, 2)
+            sound = _impulse(rng, centre_hz, octaves, log_uniform(rng, 0.02, 0.3))
         sound = sound * envelope(rng, len(sound))
-        add_at(
-            track, sound * rng.lognormal(0, 0.6) / np.linalg.norm(sound), at + rng.integers(1500)
-        )
+        sound *= rng.lognormal(0, 0.6) / np.linalg.norm(sound)
+        add_at(track, sound, int(at + rng.integers(1500)))
     return _arrive(rng, track, length)
 
 

@@ -44,6 +44,7 @@ _LOW_INTRUDERS = {confusers.deep_song: 0.35, noise.shaft_line: 0.22, noise.strum
 _BABBLE_SHARE = 0.4
 _SHIFT_HZ = 14
 _BURIED = 2.5
+"""Other sounds hide a real upcall when they are this many times the noise in its band."""
 
 
 class Composer:

@@ -186,7 +186,7 @@ _BALEEN = Manifest(
     ),
 )
 
-# Longer runs and less decay learn the clips' wrong labels by heart.
+# The decay is strong so that the clips' wrong labels are not learned by heart.
 _RIGHT_WHALE_RECIPE = Recipe(_RIGHT_WHALE, steps=9000, real_call_share=0.07, decay=0.2)
 
 RECIPES = {
