@@ -111,7 +111,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")
-    audio, seconds = sounds(Corpus(Path(options.corpus))), options.seconds
+    audio, seconds = sounds(Corpus(options.corpus)), options.seconds
     print(HEAD)
     if "footprint" in options.parts:
         for channels in (1, 4):
