@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from edgewhale.archive.notices import Notices
@@ -25,6 +25,11 @@ class Entry:
     def name(self) -> str:
         """The path as the user gave it, with any bytes that are not text spelt out."""
         return os.fsencode(self.file.path).decode(errors="backslashreplace")
+
+    def time_at(self, at_s: float) -> datetime | None:
+        """When the audio this far into the file was recorded."""
+        since_s = round(at_s + self.file.paused_s(at_s), 3)
+        return self.start and self.start + timedelta(seconds=since_s)
 
 
 Stream = list[Entry]
@@ -105,4 +110,5 @@ def _start_s(entry: Entry) -> float:
 
 
 def _gap_s(earlier: Entry, later: Entry) -> float:
-    return _start_s(later) - _start_s(earlier) - earlier.file.seconds
+    seconds = earlier.file.seconds
+    return _start_s(later) - _start_s(earlier) - seconds - earlier.file.paused_s(seconds)

@@ -25,10 +25,9 @@ class FileDetection(Finding):
 
     @classmethod
     def of(cls, entry: Entry, call: Call) -> "FileDetection":
-        start, end = (
-            entry.start and entry.start + timedelta(seconds=round(seconds, 3))
-            for seconds in (call.start_s, call.end_s)
-        )
+        # From the start, so that a call cut off by a pause doesn't last as long as the pause.
+        start = entry.time_at(call.start_s)
+        end = start and start + timedelta(seconds=round(call.end_s, 3) - round(call.start_s, 3))
         found = {name: getattr(call, name) for name in Finding.model_fields}
         return cls(file=entry.name, start=start, end=end, **found)
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +54,7 @@ class Pictures:
             except UnreadableAudioError:
                 continue  # The analysis has reported it.
             figure = _draw(samples, from_s, calls)
-            at = f", {iso_utc(entry.start + timedelta(seconds=start_s))}" if entry.start else ""
+            at = f", {iso_utc(time)}" if (time := entry.time_at(start_s)) else ""
             figure.suptitle(f"{Path(entry.name).name}, channel {channel}{at}", parse_math=False)
             ending = f".ch{channel}.{start_s:06d}s.png"
             figure.savefig(mirrored(entry, self._root, self._folder, ending))

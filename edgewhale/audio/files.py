@@ -15,6 +15,7 @@ import soundfile
 
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import resample
+from edgewhale.audio.riff import Pause, read_riff
 from edgewhale.errors import EdgewhaleError
 
 AUDIO_SUFFIXES = frozenset({".wav", ".rf64", ".w64", ".bwf", ".flac", ".aif", ".aiff", ".aifc"})
@@ -22,7 +23,6 @@ MAX_RATE_HZ = 4_000_000
 MAX_CHANNELS = 1024  # libsndfile's own limit.
 
 _CHUNK_SAMPLES = 2**18
-_MOST_PADDING = 4096
 _EVERY_CHANNEL = slice(None)
 # libsndfile mends a wrong length silently, and says so only in its log.
 _WRONG_LENGTH = re.compile(r"^ *(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -51,10 +51,17 @@ class AudioFile:
     frames: int
     cut_short: bool = False
     overrun: Overrun | None = None
+    pauses: tuple[Pause, ...] = ()
+    """Where a recorder on a duty cycle stopped and later went on, within this one file."""
 
     @property
     def seconds(self) -> float:
         return self.frames / self.rate_hz
+
+    def paused_s(self, at_s: float) -> float:
+        """How far the recorder's clock has run ahead of the audio, this far into the file."""
+        count = bisect.bisect(self.pauses, at_s * self.rate_hz, key=lambda pause: pause.frame)
+        return self.pauses[count - 1].total_s if count else 0.0
 
     def chunks(
         self,
@@ -100,13 +107,16 @@ def open_audio(path: Path) -> AudioFile:
     if container == "FLAC" and not _reaches(path, frames - 1):
         beyond = bisect.bisect(range(frames), False, key=lambda frame: not _reaches(path, frame))
         return AudioFile(path, rate_hz, channels, max(beyond - 1, 0), cut_short=True)
-    plain_wav = container in ("WAV", "WAVEX") and subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
-    if plain_wav and (offset := _overrun_offset(path)):
-        overrun = Overrun(offset, rate_hz, channels, subtype)
-        with _opened(path, overrun) as sound:
-            return AudioFile(path, rate_hz, channels, sound.frames, overrun=overrun)
     cut_short = any(int(claimed) > int(real) for claimed, real in lengths)
-    return AudioFile(path, rate_hz, channels, frames, cut_short)
+    if container not in ("WAV", "WAVEX") or not subtype.startswith(("PCM", "FLOAT", "DOUBLE")):
+        return AudioFile(path, rate_hz, channels, frames, cut_short)
+    riff, overrun = read_riff(path, rate_hz, channels), None
+    if riff.overrun_offset:
+        overrun = Overrun(riff.overrun_offset, rate_hz, channels, subtype)
+        with _opened(path, overrun) as sound:
+            frames, cut_short = sound.frames, False
+    pauses = tuple(pause for pause in riff.pauses if pause.frame < frames)
+    return AudioFile(path, rate_hz, channels, frames, cut_short, overrun, pauses)
 
 
 def read_audio(path: Path, rate_hz: int | None = None) -> Floats:
@@ -157,28 +167,6 @@ def _reaches(path: Path, frame: int) -> bool:
         except soundfile.LibsndfileError:
             return False
     return True
-
-
-def _overrun_offset(path: Path) -> int | None:
-    """Where a WAV's audio starts, if what follows its stated end is more audio.
-
-    A recorder that loses power never writes the final length, and one past 4 GB can't.
-    """
-    size, at = path.stat().st_size, 12
-    with path.open("rb") as file:
-
-        def chunk(at: int) -> tuple[bytes, int]:
-            file.seek(at)
-            name, length = file.read(4), int.from_bytes(file.read(4), "little")
-            return name, at + 8 + length + length % 2
-
-        while at < size and (found := chunk(at))[0] != b"data":
-            at = found[1]
-        _, end = chunk(at)
-        following, its_end = chunk(end)
-    is_chunk = re.fullmatch(rb"[\w ]{4}", following) and its_end <= size + 1
-    is_padding = size - end <= (_MOST_PADDING if end > at + 8 else 0)
-    return None if is_chunk or is_padding or following.startswith(b"ID3") else at + 8
 
 
 class _Tail(io.FileIO):

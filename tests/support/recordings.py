@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import struct
 import sys
 from dataclasses import dataclass
 from unittest import mock
@@ -31,6 +32,26 @@ def sea(seconds, calls_at_s=(), rate_hz=2000, seed=0):
 def save(path, samples, rate_hz=2000, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, np.transpose(samples), rate_hz, **options)
+    return path
+
+
+def save_xwav(path, stretches, rate_hz=2000, version=1):
+    """A HARP's file, from pairs of a time and the `(channels, n)` samples that began then."""
+    channels = len(stretches[0][1])
+    spare = bytes(4 * channels * (version == 2))
+    header = struct.pack("<B35xH18x", version, len(stretches)) + spare
+    harp_bytes = len(header) + len(stretches) * (32 + len(spare))
+    data = b""
+    for time, samples in stretches:
+        pcm = (np.transpose(samples) * 2**15).astype("<i2").tobytes()
+        clock = time.year - 2000, *time.timetuple()[1:6], time.microsecond // 1000
+        place = 52 + harp_bytes + len(data), len(pcm)
+        header += struct.pack("<6BH4IB7x", *clock, *place, 0, rate_hz, 1) + spare
+        data += pcm
+    fmt = struct.pack("<HHIIHH", 1, channels, rate_hz, 2 * channels * rate_hz, 2 * channels, 16)
+    chunks = {b"fmt ": fmt, b"harp": header, b"data": data}
+    body = b"".join(name + struct.pack("<I", len(each)) + each for name, each in chunks.items())
+    path.write_bytes(b"RIFF" + struct.pack("<I", 4 + len(body)) + b"WAVE" + body)
     return path
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, pairwise
 from threading import Event
 
 import structlog
@@ -12,7 +12,15 @@ from edgewhale.arrays import Floats
 from edgewhale.audio.clock import steady_s
 from edgewhale.audio.file_times import FileTimes
 from edgewhale.audio.files import open_audio
-from edgewhale.audio.sources.events import POLL_S, STEP_S, Audio, SourceEvents, longest_chunk
+from edgewhale.audio.riff import Pause
+from edgewhale.audio.sources.events import (
+    POLL_S,
+    STEP_S,
+    Audio,
+    Outage,
+    SourceEvents,
+    longest_chunk,
+)
 from edgewhale.config.source import FileConfig, SimulatedConfig
 from edgewhale.synthesis.sea import SimulatedSea
 
@@ -34,9 +42,16 @@ class FileSource:
             log.warning("the file is cut short; playing what is there", path=str(config.path))
 
     def events(self, stop: Event) -> SourceEvents:
-        chunks = self._file.chunks(_chunk_frames(self.rate_hz, self.channels, self._speed))
+        file, step = self._file, _chunk_frames(self.rate_hz, self.channels, self._speed)
         zero_utc = self._start.timestamp() if self._start else time.time()
-        return _paced(chunks, self.rate_hz, self._speed, zero_utc, stop)
+        edges = [Pause(0, 0), *file.pauses, Pause(file.frames, 0)]
+        for (first, paused_s), (last, _) in pairwise(edges):
+            if stop.is_set():
+                return
+            if first:
+                yield Outage("paused")
+            chunks = file.chunks(step, first, last)
+            yield from _paced(chunks, self.rate_hz, self._speed, zero_utc + paused_s, stop, first)
 
 
 class SimulatedSource:
@@ -65,11 +80,17 @@ def _chunk_frames(rate_hz: int, channels: int, speed: float) -> int:
 
 
 def _paced(
-    chunks: Iterable[Floats], rate_hz: int, speed: float, zero_utc: float, stop: Event
+    chunks: Iterable[Floats],
+    rate_hz: int,
+    speed: float,
+    zero_utc: float,
+    stop: Event,
+    first: int = 0,
 ) -> SourceEvents:
-    began_s, frames = steady_s(), 0
+    """`first` is the source's count of frames at the first chunk."""
+    began_s, frames = steady_s(), first
     for chunk in chunks:
-        due_s = began_s + (frames + chunk.shape[1]) / rate_hz / speed
+        due_s = began_s + (frames - first + chunk.shape[1]) / rate_hz / speed
         while (wait_s := due_s - steady_s()) > 0 and not stop.wait(min(wait_s, POLL_S)):
             yield None
         if stop.is_set():
