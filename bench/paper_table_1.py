@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from edgewhale.annotations.corpus import Corpus
-from edgewhale.detection.blocks import finder_of
-from edgewhale.detection.blocks_features import THOMAS
 from edgewhale.detection.call import Call
 from edgewhale.detection.models import load_model
+from edgewhale.detection.paper.detector import finder_of
+from edgewhale.detection.paper.features import THOMAS
 from edgewhale.evaluation.coco import box_precision
 from edgewhale.evaluation.scores import LOWEST_SCORE
 from edgewhale.evaluation.text import aligned

@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 
 from edgewhale.annotations.corpus import Corpus
 from edgewhale.audio.files import read_audio
-from edgewhale.detection.blocks import finder_of
-from edgewhale.detection.blocks_features import VICKERS
 from edgewhale.detection.models import load_model
+from edgewhale.detection.paper.detector import finder_of
+from edgewhale.detection.paper.features import VICKERS
 from edgewhale.evaluation.statistics import average_precision
 from edgewhale.evaluation.text import aligned
 from edgewhale.training.paper.fitting import Run

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import THOMAS, VICKERS, Layout, rcnn_picture
-from edgewhale.detection.blocks_finders import ClassFinder
 from edgewhale.detection.manifest import BlockClassifier
 from edgewhale.detection.models import load_model
+from edgewhale.detection.paper.features import THOMAS, VICKERS, Layout, rcnn_picture
+from edgewhale.detection.paper.finders import ClassFinder
 
 PRECISION = "float32, from weights stored as float16"
 

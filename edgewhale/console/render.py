@@ -10,7 +10,7 @@ import soundfile
 
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import resample
-from edgewhale.detection.evidence import denoise
+from edgewhale.detection.cascade.denoiser import denoise
 from edgewhale.detection.models import Model
 from edgewhale.messages.mitigation import Clip
 from edgewhale.mitigation import pictures

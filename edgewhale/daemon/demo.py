@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.audio.sources.replay import SimulatedSource
 from edgewhale.config.daemon import Config
 from edgewhale.config.publish import PublishConfig

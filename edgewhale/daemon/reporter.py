@@ -9,13 +9,14 @@ import structlog
 
 from edgewhale.audio.clock import steady_s
 from edgewhale.daemon.host import clock_synced
-from edgewhale.daemon.reports import Analysed, Changed, Crashed, Finished, Found, Report, moment
+from edgewhale.daemon.reports import Analysed, Changed, Crashed, Finished, Found, Report
 from edgewhale.daemon.shedding import BEHIND_S, Shedder
 from edgewhale.daemon.station import Station
 from edgewhale.daemon.status import channel_statuses
 from edgewhale.detection.call import Call
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.health import Gap, Status
+from edgewhale.mitigation.times import utc
 from edgewhale.mitigation.watch import Watch
 from edgewhale.stream.publisher import Publisher
 
@@ -81,7 +82,7 @@ class Reporter:
         shed = self._shedder.shed
         shed_work = ["console"] * shed.console + sorted(shed.models)
         status = Status(
-            time=moment(now_utc),
+            time=utc(now_utc),
             clock_synced=clock_synced(),
             faults=[*self._watch.faults(), *(f"shed:{work}" for work in shed_work)],
             position=self._watch.position(now_utc),
@@ -124,8 +125,8 @@ class Reporter:
         return Detection(
             **{name: getattr(found.call, name) for name in _CALL_FIELDS},
             source=found.source,
-            start=moment(start_utc),
-            end=moment(end_utc),
+            start=utc(start_utc),
+            end=utc(end_utc),
             position=self._watch.position(end_utc),
         )
 

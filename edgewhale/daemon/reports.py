@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import TypeAlias
 
 from edgewhale.detection.call import Call
 from edgewhale.messages.health import Gap
 from edgewhale.mitigation.coverage import Heard
 from edgewhale.mitigation.evidence import Excerpt
+from edgewhale.mitigation.times import utc
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +48,7 @@ Report: TypeAlias = Analysed | Gap | Changed | Finished | Crashed
 Tell: TypeAlias = Callable[[Report], None]
 
 
-def moment(utc: float) -> datetime:
-    return datetime.fromtimestamp(utc, UTC)
-
-
 def gap(source: str, channels: Sequence[int], start_utc: float, end_utc: float, why: str) -> Gap:
     """If the clock was set back meanwhile, its length is unknown and given as nothing."""
-    start, end = moment(min(start_utc, end_utc)), moment(end_utc)
+    start, end = utc(min(start_utc, end_utc)), utc(end_utc)
     return Gap(source=source, channels=list(channels), start=start, end=end, reason=why)

@@ -18,8 +18,8 @@ def analysis_rate(models: Sequence[Model]) -> int:
 class Analyser:
     """Resamples once, and runs each model that the source's rate can serve.
 
-    The rest are listed in `skipped`. Samples that are not finite count as no audio. A `step` holds
-    audio back so that the detectors get that many samples at a time, which suits a file.
+    Samples that are not finite count as no audio. A `step` holds audio back so that the detectors
+    get that many samples at a time, which suits a file.
     """
 
     def __init__(
@@ -31,7 +31,6 @@ class Analyser:
         step: int | None = None,
     ) -> None:
         usable = [model for model in models if model.supports(rate_hz)]
-        self.skipped = [model for model in models if model not in usable]
         shared_hz = min(rate_hz, analysis_rate(usable)) if usable else rate_hz
         self._resampler = Resampler(rate_hz, shared_hz, channels)
         self._detectors = [model.detector(shared_hz, channels, min_score) for model in usable]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edgewhale.detection.cascade import CascadeDetector
+from edgewhale.detection.cascade.detector import CascadeDetector
 from edgewhale.detection.detector import Detector
 from edgewhale.detection.manifest import FORMAT, MANIFEST_FILE, Manifest
 from edgewhale.detection.network import Network
@@ -40,7 +40,7 @@ class Model:
         if design.kind == "cascade":
             return CascadeDetector(self, design, rate_hz, channels, min_score)
         # Only the papers' models need scipy.ndimage, which is slow to import.
-        from edgewhale.detection.blocks import BlockDetector
+        from edgewhale.detection.paper.detector import BlockDetector
 
         return BlockDetector(self, design, rate_hz, channels, min_score)
 

@@ -3,7 +3,8 @@
 import importlib.util
 from collections.abc import Callable
 
-from edgewhale.annotations.corpus import Corpus, Recording
+from edgewhale.annotations.corpus import Corpus
+from edgewhale.annotations.labels import Recording
 from edgewhale.detection.models import Model
 from edgewhale.errors import UsageError
 from edgewhale.evaluation.clips import score_clips

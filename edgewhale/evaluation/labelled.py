@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
 from edgewhale.annotations.cells import TableError
-from edgewhale.annotations.corpus import Label, Recording
+from edgewhale.annotations.labels import Label, Recording
 from edgewhale.annotations.names import OWN_OUTPUT, LabelMap, plain
 from edgewhale.annotations.tables import NotATableError, Selection, read_table
 from edgewhale.audio.file_search import find_files

@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Sequence
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.detection.call import Call
 
 TOLERANCE_S = 0.5

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.fft
 
-from edgewhale.annotations.corpus import Label, Recording
+from edgewhale.annotations.labels import Label, Recording
 from edgewhale.arrays import Floats
 from edgewhale.audio.files import read_audio
 from edgewhale.detection.call import Call

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgewhale.annotations.corpus import Recording
+from edgewhale.annotations.labels import Recording
 from edgewhale.audio.files import open_audio
 from edgewhale.detection.call import Call
 from edgewhale.detection.files import calls_in

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.fft
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
 from edgewhale.synthesis.calls import simulate_call
 from edgewhale.synthesis.sound import RATE_HZ, Rng, Sound, add_at, one_of

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgewhale.annotations.corpus import CLIP_SOURCE, Recording
+from edgewhale.annotations.corpus import CLIP_SOURCE
+from edgewhale.annotations.labels import Recording
 from edgewhale.detection.manifest import Cascade
 from edgewhale.detection.models import Model, load_model
 from edgewhale.errors import UsageError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgewhale.annotations.corpus import Label, Recording
+from edgewhale.annotations.labels import Label, Recording
 from edgewhale.audio.files import open_audio
 from edgewhale.errors import UsageError
 from edgewhale.mitigation.evidence import JudgedClip, judged_clips

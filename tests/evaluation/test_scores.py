@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from edgewhale.annotations.corpus import Label, Recording
+from edgewhale.annotations.labels import Label, Recording
 from edgewhale.detection.call import Call
 from edgewhale.evaluation import statistics
 from edgewhale.evaluation.coco import box_precision

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from edgewhale.annotations.corpus import Label, Recording
+from edgewhale.annotations.labels import Label, Recording
 from edgewhale.detection.models import load_model
 from edgewhale.evaluation.scores import Event, Score
 from edgewhale.messages.detection import Detection

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from edgewhale.detection.cascade import STEP_FRAMES
+from edgewhale.detection.cascade.detector import STEP_FRAMES
 from edgewhale.detection.models import load_model
 from edgewhale.errors import UsageError
 from edgewhale.training.cascade.composer import Composer

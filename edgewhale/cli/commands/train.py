@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -46,7 +45,10 @@ def command(
     out = out.resolve()
     with staged(out, repr((model, corpus, without, keep_val, effort, seed))) as stage:
         if corpus:
-            _rebuild(model, corpus, *stage, without or [], keep_val, effort, seed)
+            from edgewhale.annotations.corpus import Corpus
+            from edgewhale.training.rebuild import rebuild
+
+            rebuild(model, Corpus(corpus).without(without or []), stage, keep_val, effort, seed)
         else:
             from edgewhale.detection.models import load_model
             from edgewhale.evaluation.labelled import labelled_recordings
@@ -68,31 +70,3 @@ def command(
             comparison = fine_tune(base, recordings, stage.folder, out.name, effort, seed)
             print(*comparison.lines(), sep="\n")
     print(f"The model is in {out}")
-
-
-def _rebuild(
-    name: str,
-    corpus_path: Path,
-    folder: Path,
-    checkpoints: Path,
-    without: list[str],
-    keep_val: bool,
-    effort: float,
-    seed: int,
-) -> None:
-    from edgewhale.annotations.corpus import Corpus
-    from edgewhale.training.cascade.recipes import RECIPES
-    from edgewhale.training.cascade.train import train
-
-    corpus = Corpus(corpus_path).without(without)
-    if name.startswith("paper-"):
-        from edgewhale.training.paper.train import train_paper_model
-
-        train_paper_model(name, corpus, folder, checkpoints, effort, seed)
-    elif recipe := RECIPES.get(name):
-        steps = max(1, round(recipe.steps * effort))
-        splits = ("train",) if keep_val else recipe.splits
-        recipe = replace(recipe, steps=steps, splits=splits, seed=seed)
-        train(recipe, corpus, folder, checkpoints / "cascade.pt")
-    else:
-        raise UsageError(f'no recipe "{name}"; give {", ".join(RECIPES)} or a paper-... name')

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.fft import next_fast_len
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
 from edgewhale.synthesis import confusers, noise
 from edgewhale.synthesis.faults import record_badly

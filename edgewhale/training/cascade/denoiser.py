@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import resample
-from edgewhale.detection.levels import MAX_LEVEL, whole_levels
+from edgewhale.detection.cascade.levels import MAX_LEVEL, whole_levels
 from edgewhale.detection.manifest import FrontEnd
 from edgewhale.detection.spectrogram import hann, power_frames
 from edgewhale.synthesis import confusers, noise

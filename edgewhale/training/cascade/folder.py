@@ -5,7 +5,7 @@ from pathlib import Path
 import onnx
 import torch
 
-from edgewhale.detection.cascade import OVERLAP_FRAMES, STEP_FRAMES
+from edgewhale.detection.cascade.detector import OVERLAP_FRAMES, STEP_FRAMES
 from edgewhale.detection.manifest import Cascade, Manifest
 from edgewhale.training.cascade.networks import Networks, fold
 from edgewhale.training.export import export_onnx, write_manifest

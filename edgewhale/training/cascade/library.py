@@ -11,7 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter
 from scipy.signal import istft, stft
 
-from edgewhale.annotations.corpus import Clip, Label, Recording
+from edgewhale.annotations.corpus import Clip
+from edgewhale.annotations.labels import Label, Recording
 from edgewhale.arrays import Floats
 from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.cascade import OVERLAP_FRAMES, STEP_FRAMES
+from edgewhale.detection.cascade.detector import OVERLAP_FRAMES, STEP_FRAMES
 from edgewhale.detection.manifest import Cascade
 from edgewhale.synthesis.sound import Rng
 from edgewhale.training.cascade.networks import Networks

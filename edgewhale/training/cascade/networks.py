@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from edgewhale.detection.cascade import OVERLAP_FRAMES, STEP_FRAMES
+from edgewhale.detection.cascade.detector import OVERLAP_FRAMES, STEP_FRAMES
 from edgewhale.detection.manifest import Cascade
 
 Pair = tuple[int, int]

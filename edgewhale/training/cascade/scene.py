@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
 from edgewhale.synthesis.scenes import band_power
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.fft import next_fast_len
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
 from edgewhale.synthesis import noise
 from edgewhale.synthesis.sound import Rng, add_at, log_uniform, one_of, transpose

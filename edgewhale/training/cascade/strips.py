@@ -6,8 +6,8 @@ import numpy as np
 import numpy.typing as npt
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.cascade import STEP_FRAMES, step_time_s
-from edgewhale.detection.levels import whole_levels
+from edgewhale.detection.cascade.detector import STEP_FRAMES, step_time_s
+from edgewhale.detection.cascade.levels import whole_levels
 from edgewhale.training.cascade.composer import Composer
 from edgewhale.training.cascade.recipes import LESSONS, Recipe
 from edgewhale.training.cascade.scene import Scene, Target

@@ -8,10 +8,10 @@ import scipy.ndimage
 import scipy.special
 import scipy.stats
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_boxes import Box, noise_floor
-from edgewhale.detection.blocks_features import THOMAS, decibels
+from edgewhale.detection.paper.boxes import Box, noise_floor
+from edgewhale.detection.paper.features import THOMAS, decibels
 from edgewhale.training.paper.scenes import KINDS, Scene
 
 _FIRST_BIN, _LAST_BIN = 3, 30

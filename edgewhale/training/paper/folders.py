@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import THOMAS, VICKERS, rcnn_picture
 from edgewhale.detection.manifest import BlockClassifier, BlockRcnn, CallType, Manifest
+from edgewhale.detection.paper.features import THOMAS, VICKERS, rcnn_picture
 from edgewhale.training.cascade.recipes import terms_of
 from edgewhale.training.export import Agreement, all_close, export_onnx, write_manifest
 from edgewhale.training.paper.rcnn import Rcnn

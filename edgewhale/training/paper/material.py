@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgewhale.annotations.corpus import Corpus, Recording
+from edgewhale.annotations.corpus import Corpus
+from edgewhale.annotations.labels import Recording
 from edgewhale.arrays import Floats
 from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample
-from edgewhale.detection.blocks_features import VICKERS, decibels
+from edgewhale.detection.paper.features import VICKERS, decibels
 from edgewhale.detection.spectrogram import windows
 from edgewhale.errors import UsageError
 from edgewhale.synthesis.calls import simulate_call

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import VICKERS, unit_linear, unit_log
+from edgewhale.detection.paper.features import VICKERS, unit_linear, unit_log
 
 CLASSES = ("none", "right.upcall", "right.gunshot")
 

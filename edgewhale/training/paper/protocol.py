@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import VICKERS
+from edgewhale.detection.paper.features import VICKERS
 from edgewhale.detection.spectrogram import windows
 from edgewhale.synthesis.sound import Rng
 

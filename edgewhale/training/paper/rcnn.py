@@ -22,7 +22,7 @@ from torchvision.models.resnet import BasicBlock
 from torchvision.ops import Conv2dNormActivation, MultiScaleRoIAlign, roi_align
 from torchvision.ops.feature_pyramid_network import ExtraFPNBlock
 
-from edgewhale.detection.blocks_features import ROWS, THOMAS
+from edgewhale.detection.paper.features import ROWS, THOMAS
 from edgewhale.training.paper.scenes import KINDS
 
 # The image is the picture made four times as tall, so that the pyramid's finest level, whose

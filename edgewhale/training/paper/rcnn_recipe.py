@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import THOMAS, rcnn_picture, to_picture
+from edgewhale.detection.paper.features import THOMAS, rcnn_picture, to_picture
 from edgewhale.synthesis.sound import Rng, wander
 from edgewhale.training.paper.fitting import Run
 from edgewhale.training.paper.rcnn import Rcnn

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import VICKERS, unit_log
+from edgewhale.detection.paper.features import VICKERS, unit_log
 from edgewhale.synthesis.sound import Rng
 from edgewhale.training.paper.fitting import Losses, Run
 from edgewhale.training.paper.material import Material

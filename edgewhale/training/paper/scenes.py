@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgewhale.annotations.corpus import Corpus, Label
+from edgewhale.annotations.corpus import Corpus
+from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
 from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample
-from edgewhale.detection.blocks_features import THOMAS
+from edgewhale.detection.paper.features import THOMAS
 from edgewhale.errors import UsageError
 from edgewhale.synthesis import confusers, noise
 from edgewhale.synthesis.calls import simulate_call

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgewhale.annotations.corpus import Label
+from edgewhale.annotations.labels import Label
 from edgewhale.training.paper.contours import ContourDetector
 from edgewhale.training.paper.scenes import Scenes, cut_to
 from tests.support.papers import markers_in

@@ -9,7 +9,7 @@ import numpy.typing as npt
 import scipy.ndimage
 
 from edgewhale.arrays import Floats
-from edgewhale.detection.blocks_features import Layout, decibels
+from edgewhale.detection.paper.features import Layout, decibels
 
 # Analysts draw their boxes about this far outside a call's contour.
 _MARGIN_S, _MARGIN_HZ = 0.1, 8.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import resample
-from edgewhale.detection.levels import whole_levels
+from edgewhale.detection.cascade.levels import whole_levels
 from edgewhale.detection.manifest import Cascade
 from edgewhale.detection.models import Model
 

@@ -8,10 +8,10 @@ import pytest
 
 from edgewhale.audio.resample import resample
 from edgewhale.detection import GRID_S
-from edgewhale.detection.blocks_boxes import loudest_box
-from edgewhale.detection.blocks_features import THOMAS, VICKERS, unit_log
 from edgewhale.detection.files import calls_in
 from edgewhale.detection.models import load_model
+from edgewhale.detection.paper.boxes import loudest_box
+from edgewhale.detection.paper.features import THOMAS, VICKERS, unit_log
 from edgewhale.synthesis.calls import simulate_call
 from edgewhale.synthesis.sound import add_at
 from tests.support.papers import sea_with

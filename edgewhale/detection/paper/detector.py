@@ -6,11 +6,11 @@ import numpy as np
 
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import Resampler
-from edgewhale.detection.blocks_boxes import snr_db
-from edgewhale.detection.blocks_finders import ClassFinder, Finder, Finding, RegionFinder
-from edgewhale.detection.blocks_merge import Merger, Sighting
 from edgewhale.detection.call import Call
 from edgewhale.detection.manifest import BlockClassifier, BlockRcnn
+from edgewhale.detection.paper.boxes import snr_db
+from edgewhale.detection.paper.finders import ClassFinder, Finder, Finding, RegionFinder
+from edgewhale.detection.paper.merge import Merger, Sighting
 from edgewhale.detection.spectrogram import windows
 
 if TYPE_CHECKING:

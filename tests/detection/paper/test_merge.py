@@ -1,7 +1,7 @@
 import itertools
 
-from edgewhale.detection.blocks_merge import Merger, Sighting
 from edgewhale.detection.call import Call
+from edgewhale.detection.paper.merge import Merger, Sighting
 
 
 def seen(start_s, end_s, score=0.95, kind="fin.pulse", band_hz=(16, 26), whole=True, channel=1):

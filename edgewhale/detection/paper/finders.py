@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from edgewhale.arrays import Floats
-from edgewhale.detection import blocks_features as features
-from edgewhale.detection.blocks_boxes import Box, loudest_box
 from edgewhale.detection.manifest import BlockClassifier, CallType
 from edgewhale.detection.network import Network
+from edgewhale.detection.paper import features
+from edgewhale.detection.paper.boxes import Box, loudest_box
 
 
 class Finding(NamedTuple):

@@ -12,9 +12,9 @@ import numpy as np
 from edgewhale.arrays import Floats
 from edgewhale.audio.resample import Resampler
 from edgewhale.detection.call import Call
-from edgewhale.detection.levels import Levels
+from edgewhale.detection.cascade.levels import Levels
+from edgewhale.detection.cascade.merge import Merger
 from edgewhale.detection.manifest import Cascade
-from edgewhale.detection.merge import Merger
 from edgewhale.detection.spectrogram import windows
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""The default models: propose, then verify. `training.cascade` makes them."""
