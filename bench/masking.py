@@ -67,9 +67,7 @@ def main():
                     masked[kind].append(codes[..., column] == MASKED)
                     for channel in numbers:
                         own = [
-                            call
-                            for call in calls
-                            if (call.channel, f"{call.species}.{call.call}") == (channel, kind)
+                            call for call in calls if (call.channel, call.kind) == (channel, kind)
                         ]
                         found[kind][channel] += sum(bool(c) for _, c in match(wanted, own)[0])
 

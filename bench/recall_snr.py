@@ -126,7 +126,7 @@ def measure(model, kind, draw_call, draw_noise, earlier_calls, scenes):
         audio = seas + voices * np.float32(10 ** (snr_db / 20))
         for state, from_s in (("cold", COLD_FROM_S), ("warm", 0)):
             calls = calls_in([audio[:, from_s * RATE_HZ :]], [model], RATE_HZ, scenes)
-            its = [call for call in calls if f"{call.species}.{call.call}" == kind]
+            its = [call for call in calls if call.kind == kind]
             found[state].append(count_found(labels, its, from_s))
     return found
 

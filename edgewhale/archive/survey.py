@@ -84,7 +84,7 @@ class Survey:
         self.totals.seconds += heard_s * shard.is_last_of_its_time
         self.totals.channel_seconds += heard_s * len(shard.rows)
         self.totals.resumed_channel_seconds += heard_s * len(shard.rows) * resumed
-        self.totals.calls.update(f"{call.species}.{call.call}" for call in outcome.calls)
+        self.totals.calls.update(call.kind for call in outcome.calls)
         self.advance(shard.seconds * len(shard.rows))
 
 

@@ -73,7 +73,7 @@ class Demo:
     def _note(self, event: Received) -> None:
         if isinstance(heard := event.message, Detection):
             call = Call(**{name: getattr(heard, name) for name in Finding.model_fields})
-            self._calls[f"{call.species}.{call.call}", call.channel].append(call)
+            self._calls[call.kind, call.channel].append(call)
 
 
 @contextmanager

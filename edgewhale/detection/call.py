@@ -17,3 +17,7 @@ class Call:
     high_hz: float
     snr_db: float
     model: str
+
+    @property
+    def kind(self) -> str:
+        return f"{self.species}.{self.call}"

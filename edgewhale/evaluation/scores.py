@@ -170,7 +170,7 @@ def score_trials(trials: Iterable[Trial], kind: str, threshold: float, audio: st
     for recording, calls in trials:
         pairs, extra = match(
             [label for label in recording.calls if label.kind == kind],
-            [call for call in calls if f"{call.species}.{call.call}" == kind],
+            [call for call in calls if call.kind == kind],
         )
         labelled += (
             Event(recording, kind, label.start_s, label.end_s, call.score if call else None)

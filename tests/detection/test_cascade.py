@@ -68,7 +68,7 @@ def test_a_lower_min_score_only_adds_calls():
     samples = SimulatedSea(4, seed=5).read(60_000)
     thresholds = {c.kind: c.threshold for model in MODELS for c in model.manifest.calls}
     every = detect(samples, 1000, min_score=0)
-    passing = [call for call in every if call.score >= thresholds[f"{call.species}.{call.call}"]]
+    passing = [call for call in every if call.score >= thresholds[call.kind]]
     assert len(every) > len(passing)
     assert_same(passing, detect(samples, 1000))
 

@@ -8,7 +8,7 @@ from edgewhale.evaluation.scores import Event, Score
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.mitigation import Verdict
 from edgewhale.mitigation.evidence import ClipStore, Excerpt
-from edgewhale.training.fine_tune import Comparison, hold_out
+from edgewhale.training.comparison import Comparison, hold_out
 from tests.support.recordings import edgewhale, near, save, sea
 
 QUICK = "--effort", 0.01

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.fft import next_fast_len
 
 from edgewhale.annotations.labels import Label
 from edgewhale.arrays import Floats
+from edgewhale.detection.call import Call
 from edgewhale.synthesis import confusers, noise
 from edgewhale.synthesis.faults import record_badly
 from edgewhale.synthesis.sound import (
@@ -26,7 +28,9 @@ from edgewhale.training.cascade.scene import Scene, Target, crowding
 from edgewhale.training.cascade.snippets import UPCALL_HZ, add_answers, add_bare, alone, embed
 from edgewhale.training.cascade.stock import Stock
 
-_INTRUDERS: dict[Callable[[Rng, int], Floats], float] = {
+T = TypeVar("T")
+
+INTRUDERS: dict[Callable[[Rng, int], Floats], float] = {
     confusers.song: 0.3,
     confusers.pulse_train: 0.05,
     confusers.piling: 0.09,
@@ -41,7 +45,8 @@ _INTRUDERS: dict[Callable[[Rng, int], Floats], float] = {
 }
 """Each simulated sound that is no call, and the share of scenes that it is added to."""
 _LOW_INTRUDERS = {confusers.deep_song: 0.35, noise.shaft_line: 0.22, noise.strum: 0.1}
-_BABBLE_SHARE = 0.4
+BABBLE_SHARE = 0.4
+_LURE_SHARE = 0.6
 _SHIFT_HZ = 14
 _BURIED = 2.5
 """Other sounds hide a real upcall when they are this many times the noise in its band."""
@@ -55,12 +60,16 @@ class Composer:
         self._recipe = recipe
         self._rate_hz = recipe.design.front_end.rate_hz
         self._every_kind = frozenset(recipe.kinds)
-        self._intruders = _INTRUDERS | (_LOW_INTRUDERS if recipe.low_band else {})
+        self._intruders = INTRUDERS | (_LOW_INTRUDERS if recipe.low_band else {})
         self._snippets = snippets
         self._bare = [snippet for snippet in snippets if snippet.bare is not None]
-        self._tracks = _Lottery([t for t in tracks if t.known])
-        self._steady = _Lottery([t for t in tracks if t.known and t.steady])
-        self._lively = _Lottery([t for t in tracks if t.known == self._every_kind and not t.steady])
+        known = [(track, track.weight) for track in tracks if track.known]
+        self._tracks = _Lottery(known)
+        self._steady = _Lottery([(t, weight) for t, weight in known if t.steady])
+        self._lively = _Lottery(
+            [(t, weight) for t, weight in known if t.known == self._every_kind and not t.steady]
+        )
+        self._lures = _Lottery([((t, lure), lure.score) for t in tracks for lure in t.lures])
         self._real_calls = [(t, label) for t in tracks for label in t.labels if label.sure]
         self._stock = Stock(rng, self._rate_hz, recipe.scene_s[1])
 
@@ -106,24 +115,27 @@ class Composer:
             if rng.random() < 0.7 * chance:
                 level_db = rng.uniform(-18, 3 if faint or rng.random() < 0.4 else 25)
                 sounds += self._stock.intruder(make, length) * 10 ** (level_db / 20)
-        if not self._recipe.low_band and rng.random() < _BABBLE_SHARE:
+        if not self._recipe.low_band and rng.random() < BABBLE_SHARE:
             sounds += self._stock.intruder(confusers.babble, length) * log_uniform(rng, 0.2, 1)
         return sounds
 
     def _background(self, length: int, steady: bool) -> Scene:
         rng = self._rng
         if self._real_calls and rng.random() < self._recipe.real_call_share:
-            track, label = one_of(rng, self._real_calls)
-            spare = max(0, length - (label.end_s - label.start_s) * self._rate_hz)
-            return self._cut(
-                track, length, round(label.start_s * self._rate_hz - rng.uniform(0, spare))
-            )
+            return self._cut_around(*one_of(rng, self._real_calls), length)
+        if self._lures.items and rng.random() < _LURE_SHARE:
+            return self._cut_around(*self._lures.draw(rng), length)
         tracks = self._steady if steady and self._steady.items else self._tracks
         if tracks.items and rng.random() < 0.93:
             return self._cut(tracks.draw(rng), length)
         # One time in four the sea is all but silent, as in a test signal.
         hiss = noise.white(rng, length) * (1 if steady or rng.random() < 0.75 else 1e-3)
         return Scene(hiss, np.zeros(2, np.float32), self._every_kind)
+
+    def _cut_around(self, track: Track, sound: Label | Call, length: int) -> Scene:
+        spare = max(0, length - (sound.end_s - sound.start_s) * self._rate_hz)
+        first = sound.start_s * self._rate_hz - self._rng.uniform(0, spare)
+        return self._cut(track, length, round(first))
 
     def _cut(self, track: Track, length: int, first: int | None = None) -> Scene:
         spare = len(track.samples) - length
@@ -191,12 +203,12 @@ class Composer:
         scene.samples = colour(padded, gains_db - gains_db.max())[margin:-margin]
 
 
-class _Lottery:
-    def __init__(self, items: list[Track]) -> None:
-        self.items = items
-        self._edges = np.cumsum([track.weight for track in items])
+class _Lottery(Generic[T]):
+    def __init__(self, weighted: list[tuple[T, float]]) -> None:
+        self.items = [item for item, _ in weighted]
+        self._edges = np.cumsum([weight for _, weight in weighted])
 
-    def draw(self, rng: Rng) -> Track:
+    def draw(self, rng: Rng) -> T:
         return self.items[int(np.searchsorted(self._edges, rng.uniform(0, self._edges[-1])))]
 
 

@@ -16,11 +16,13 @@ from edgewhale.annotations.labels import Label, Recording
 from edgewhale.arrays import Floats
 from edgewhale.audio.files import read_audio
 from edgewhale.audio.resample import resample
+from edgewhale.detection.call import Call
 from edgewhale.detection.spectrogram import hann, power_frames
 from edgewhale.synthesis.sound import colour
 from edgewhale.training.cascade.recipes import Recipe
 
 CLIP_RATE_HZ = 2000
+SHORTEST_S = 1.5
 _CALL_SPEEDS = (0.92, 1.0, 1.08)
 _NOISE_SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.25)
 _DEEP_SPEEDS = (0.45, 0.52, 0.66, 0.73)
@@ -32,7 +34,10 @@ _STRONG = 9
 
 @dataclass(frozen=True, slots=True)
 class Track:
-    """`known` holds the kinds of call that `labels` has all of."""
+    """`known` holds the kinds of call that `labels` has all of.
+
+    `lures` are the sounds in it that a model under repair takes for calls, or nearly.
+    """
 
     samples: Floats
     colour_db: Floats
@@ -41,6 +46,7 @@ class Track:
     steady: bool
     source: str
     weight: float
+    lures: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +69,7 @@ def prepare_tracks(recordings: Iterable[Recording], recipe: Recipe) -> list[Trac
     for recording in recordings:
         known = frozenset(kind for kind in kinds if recording.lists_every(kind))
         labels = tuple(label for label in recording.calls if label.kind in kinds)
-        if recording.seconds < 1.5 or not (known or any(label.sure for label in labels)):
+        if recording.seconds < SHORTEST_S or not (known or any(label.sure for label in labels)):
             continue
         source_hz = min(2 * rate_hz, recording.rate_hz)
         samples = read_audio(recording.path, source_hz)[recording.channel - 1]

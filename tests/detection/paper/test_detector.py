@@ -27,7 +27,7 @@ def detect(name, samples, rate_hz=1000, min_score=None):
 
 
 def kinds(calls):
-    return [f"{call.species}.{call.call}" for call in calls]
+    return [call.kind for call in calls]
 
 
 def assert_same(calls, expected):
