@@ -12,6 +12,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import recall_snr
 import torch
 from options import add_corpus
 
@@ -51,6 +52,14 @@ def errors(model, trials):
     return f"{sum(len(s.false_alarms) for s in scores)} + {sum(len(s.misses) for s in scores)}"
 
 
+def found_over_site(model, corpus, split, recordings):
+    """The split's clearest Cape Cod upcalls, each at every SNR of the recall plots."""
+    upcalls = recall_snr.in_turn(recall_snr.real_upcalls(corpus, split))
+    site, scenes = recall_snr.recorded(recordings), recall_snr.CLEAREST
+    _, *counts = recall_snr.measure(model, "right.upcall", upcalls, site, 0, scenes)["warm"]
+    return f"{sum(counts)} of {scenes * len(counts)}"
+
+
 def measure(model, corpus, split, recordings):
     trials = [played(model, each, speed) for speed in SPEEDS for each in recordings]
     report = evaluate_corpus(model, corpus, split, scene_minutes=0)
@@ -58,6 +67,7 @@ def measure(model, corpus, split, recordings):
     return {
         "false + missed": errors(model, trials[: len(recordings)]),
         "at five speeds": errors(model, trials),
+        "found over the site": found_over_site(model, corpus, split, recordings),
         "Stellwagen found": f"{stellwagen.found} of {len(stellwagen.labelled)}",
         "Cape Cod found": "{count} of {of}".format(**clips["recall"]),
         "false upcalls, all sites": str(len(report.score("right.upcall").false_alarms)),
@@ -72,6 +82,7 @@ def main():
     parser.add_argument("--no-simulated-song", action="store_true")
     add_corpus(parser)
     parser.add_argument("--splits", nargs="+", default=["val", "test"])
+    parser.add_argument("--seed", type=int, default=0, help="of the fine-tuning")
     options = parser.parse_args()
     torch.set_num_threads(1)
     corpus = Corpus(options.corpus)
@@ -91,7 +102,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         began_s = time.process_time()
         comparison = fine_tune(
-            base, at_site("train"), Path(folder), options.site, held_out=at_site("val")
+            base, at_site("train"), Path(folder), options.site, 1, options.seed, at_site("val")
         )
         print(f"Fine-tuned in {time.process_time() - began_s:.0f} s of CPU")
         print(*comparison.lines(), sep="\n")
