@@ -1,6 +1,9 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
+import torch
 
 from edgewhale.annotations.labels import Label, Recording
 from edgewhale.detection.models import load_model
@@ -8,7 +11,13 @@ from edgewhale.evaluation.scores import Event, Score
 from edgewhale.messages.detection import Detection
 from edgewhale.messages.mitigation import Verdict
 from edgewhale.mitigation.evidence import ClipStore, Excerpt
+from edgewhale.training.cascade.calibration import lost_odds
+from edgewhale.training.cascade.composer import Composer
+from edgewhale.training.cascade.folder import read_folder, write_folder
+from edgewhale.training.cascade.library import Track
+from edgewhale.training.cascade.recipes import Recipe
 from edgewhale.training.comparison import Comparison, hold_out
+from edgewhale.training.fine_tune import as_heard_by
 from tests.support.recordings import edgewhale, near, save, sea
 
 QUICK = "--effort", 0.01
@@ -17,6 +26,12 @@ QUICK = "--effort", 0.01
 def recording(group, calls=0, seconds=60):
     labels = tuple(Label("right", "upcall", n, n + 1, 90, 210) for n in range(calls))
     return Recording(None, "", group, seconds, 2000, "", frozenset({"right"}), "site", labels)
+
+
+def track(seconds, calls_at_s=(), labelled_at_s=(), known=("right.upcall",)):
+    labels = tuple(Label("right", "upcall", at_s, at_s + 1, 90, 210) for at_s in labelled_at_s)
+    samples = 140 * sea(seconds, calls_at_s, rate_hz=1000)
+    return Track(samples, np.zeros(2), labels, frozenset(known), False, "site", 1)
 
 
 def score(found, missed, false):
@@ -81,6 +96,39 @@ def test_a_verdict_speaks_only_of_the_sound_that_was_judged(tmp_path):
     # One clip of each verdict is held out. Each also holds a call that nobody judged.
     assert ["right.upcall", "1", "1", "1", "1", "1"] in map(str.split, result.out.splitlines())
     assert load_model(tmp_path / "new").name == "new"
+
+
+def test_only_a_detection_that_no_label_answers_is_a_lure():
+    heard = as_heard_by(load_model("right-whale"), track(60, [10, 40], labelled_at_s=[10]))
+    assert [lure.start_s for lure in heard.lures] == near([40])
+
+
+def test_a_type_that_nobody_labelled_is_taught_as_absent_except_where_the_base_hears_it():
+    heard = as_heard_by(load_model("right-whale"), track(60, [40], known=["right.gunshot"]))
+    assert heard.known == {"right.upcall", "right.gunshot"}
+    assert [(label.kind, label.sure) for label in heard.labels] == [("right.upcall", False)]
+    assert [label.start_s for label in heard.labels] == near([40])
+    assert heard.lures == ()
+
+
+def test_one_false_call_in_an_hour_is_in_half_of_the_scenes():
+    base = load_model("right-whale")
+    heard = as_heard_by(base, track(3600, [1800]))
+    marker = Label("right", "gunshot", 1800, 1801, np.nan, np.nan, sure=False)
+    tracks = [replace(heard, labels=(marker,))]
+    composer = Composer(np.random.default_rng(0), Recipe(base.manifest, 1), tracks, [])
+    scenes = [composer.scene() for _ in range(40)]
+    assert sum(any(np.isnan(t.label.low_hz) for t in scene.targets) for scene in scenes) >= 18
+
+
+@pytest.mark.parametrize(("name", "shifts"), [("right-whale", [-1.5, 1]), ("baleen", [-1] * 5)])
+def test_scores_that_sank_are_raised_again_and_none_is_lowered(tmp_path, name, shifts):
+    base = load_model(name)
+    networks = read_folder(base.folder, base.manifest.design, len(shifts))
+    networks.verifier.score.bias.data += torch.tensor(shifts)
+    write_folder(tmp_path, networks, base.manifest.design, base.manifest)
+    lost = lost_odds(np.random.default_rng(0), base, load_model(tmp_path), [track(100)], seas=4)
+    assert lost == pytest.approx(np.negative(shifts).clip(0), abs=0.5)
 
 
 @pytest.mark.parametrize("seed", range(5))

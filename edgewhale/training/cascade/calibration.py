@@ -40,9 +40,11 @@ def lost_odds(rng: Rng, base: Model, tuned: Model, tracks: Sequence[Track], seas
             sea, labels = scatter_calls(rng, background, rate_hz, kinds, _SNR_DB, _PAUSE_S)
             before += _scores(base, sea, labels)
             after += _scores(tuned, sea, labels)
-        found = sum(score >= call_type.threshold for score in before)
-        weakest = sorted(after)[-found] if found else 1
-        lost.append(max(0, logit(call_type.threshold) - logit(weakest)))
+        # A threshold of 1, which turns a type off, has no logit.
+        threshold = min(call_type.threshold, 0.9999)
+        found = sum(score >= threshold for score in before)
+        weakest = sorted(after)[-found] if found else threshold
+        lost.append(max(0, logit(threshold) - logit(weakest)))
     return np.array(lost, np.float32)
 
 
