@@ -1,6 +1,7 @@
 """Where tables go. A file takes its name only once it is whole."""
 
 import contextlib
+import filecmp
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,8 @@ from edgewhale.audio.files import AUDIO_SUFFIXES
 from edgewhale.detection.call import Call
 from edgewhale.errors import UsageError
 
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+
 
 class Destination:
     """Standard output, one file, or a folder with a table for each recording."""
@@ -24,9 +27,11 @@ class Destination:
         self._is_folder = bool(self._path and (self._path.is_dir() or str(out).endswith(os.sep)))
         self._root = common_folder(inputs)
         if format is Audacity and len(inputs) > 1 and not self._is_folder:
-            raise UsageError("Audacity labels belong to one file; give --out a folder, as labels/")
+            raise UsageError("Audacity labels belong to one file; give --out a folder, as tables/")
         if self._path and not self._is_folder:
             refuse_to_overwrite(self._path, inputs)
+            if self._path.suffix.lower() in _WORKBOOKS:
+                raise UsageError(f"--out {out}: workbooks are not written; end the name in .csv")
 
     def prepare(self) -> Path | None:
         """Makes the folder, and says where to keep the record that lets a run resume."""
@@ -94,6 +99,9 @@ def _whole(path: Path) -> Iterator[TextIO]:
             yield out
             out.flush()
             os.fsync(out.fileno())
+        # It may be an analyst's own table, or one of ours that they have corrected.
+        if path.is_file() and path.stat().st_size and not filecmp.cmp(path, partial, shallow=False):
+            path.replace(_beside(path, "bak"))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -14,7 +14,9 @@ from edgewhale.audio.files import UnreadableAudioError
 from edgewhale.detection.call import Call
 from edgewhale.detection.files import calls_in
 from edgewhale.detection.models import DEFAULT_MODELS, Model, load_model, shipped_models
-from edgewhale.errors import EdgewhaleError
+from edgewhale.errors import EdgewhaleError, UsageError
+
+Thresholds = tuple[tuple[str, float], ...]
 
 _STACKED_SAMPLES = 2**19
 
@@ -26,19 +28,28 @@ class Settings:
     models: tuple[tuple[str, str], ...]
     """How to load each model, and the id that it must have."""
     min_score: float | None
+    thresholds: Thresholds = ()
+    """Kinds of call, each with a threshold that replaces its model's."""
 
     @classmethod
-    def of(cls, names: Sequence[str] | None, min_score: float | None) -> "Settings":
+    def of(
+        cls, names: Sequence[str] | None, min_score: float | None, thresholds: Thresholds = ()
+    ) -> "Settings":
         """A folder is given by its full path, since workers may stand in another."""
         loaded = {name: load_model(name) for name in names or DEFAULT_MODELS}
         places = {
             model.id: name if name in shipped_models() else str(model.folder.absolute())
             for name, model in loaded.items()
         }
-        return cls(tuple((place, id) for id, place in places.items()), min_score)
+        kinds = sorted({call.kind for model in loaded.values() for call in model.manifest.calls})
+        if unknown := dict(thresholds).keys() - kinds:
+            raise UsageError(
+                f'--min-score: no model here detects "{min(unknown)}"; use {", ".join(kinds)}'
+            )
+        return cls(tuple((place, id) for id, place in places.items()), min_score, thresholds)
 
     def load(self) -> list[Model]:
-        return [_model(*each) for each in self.models]
+        return [_model(*each, self.thresholds) for each in self.models]
 
 
 @dataclass(slots=True)
@@ -71,13 +82,13 @@ def analyse(
 
 
 @functools.cache
-def _model(name: str, wanted_id: str) -> Model:
+def _model(name: str, wanted_id: str, thresholds: Thresholds) -> Model:
     model = load_model(name)
     if model.id != wanted_id:
         raise EdgewhaleError(
             f"a worker has {model.id}, not {wanted_id}; install the same models on every machine"
         )
-    return model
+    return model.with_thresholds(dict(thresholds))
 
 
 def _side_by_side(readings: list[Iterator[Floats]]) -> Iterator[Floats]:

@@ -1,6 +1,7 @@
 """Finding, checking and opening model folders."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -33,6 +34,14 @@ class Model:
 
     def supports(self, source_rate_hz: float) -> bool:
         return source_rate_hz >= self.manifest.min_rate_hz
+
+    def with_thresholds(self, thresholds: Mapping[str, float]) -> "Model":
+        """The model as if its manifest gave these kinds of call these thresholds."""
+        calls = tuple(
+            call.model_copy(update={"threshold": thresholds.get(call.kind, call.threshold)})
+            for call in self.manifest.calls
+        )
+        return Model(self.folder, self.manifest.model_copy(update={"calls": calls}))
 
     def detector(self, rate_hz: int, channels: int, min_score: float | None = None) -> Detector:
         """`min_score` replaces the manifest's thresholds."""

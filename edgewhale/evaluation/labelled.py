@@ -46,7 +46,7 @@ def labelled_recordings(
     rows = _rows_by_audio(paths, read, paired, notify)
     selections = [selection for each in rows.values() for _, selection in each]
     meanings.check(selection.name for selection in selections)
-    used = {kind for each in selections if (kind := meanings.kind_of(each.name)[0])}
+    used = {kind for each in selections if (kind := meanings.meaning(each.name).kind)}
     complete_for = frozenset(used | meanings.named_kinds)
     if not (read or all_reviewed):
         _fail("found no table of labels; give yours, or their folder, with --labels")
@@ -82,12 +82,13 @@ def _read_tables(
     label_column: str | None,
     notify: Callable[[str], None],
 ) -> dict[Path, list[Selection]]:
-    tables = {}
+    tables, unreviewed = {}, 0
     folders = sorted({path.parent for path in audio})
     beside = (path for folder in folders for path in sorted(folder.glob("[!.]*")))
     found = find_files(given, TABLE_SUFFIXES, _fail)
     for path in found or (each for each in beside if each.suffix.lower() in TABLE_SUFFIXES):
         if OWN_OUTPUT in path.name and path not in given:
+            unreviewed += 1
             continue
         try:
             tables[path] = read_table(path, label_column)
@@ -95,6 +96,11 @@ def _read_tables(
             if path in given:
                 raise
             notify(f"left out {error}")
+    if unreviewed and (given or not tables):
+        notify(
+            f"left out {unreviewed} table(s) that detect wrote; once you have corrected one, "
+            f'take "{OWN_OUTPUT.rstrip(".")}" out of its name'
+        )
     return tables
 
 
@@ -109,11 +115,11 @@ def _rows_by_audio(
     for path in audio:
         by_stem[plain(path.stem)].append(path)
     rows: dict[Path, Rows] = defaultdict(list)
+    absent = []
     for table, selections in tables.items():
         by_file = defaultdict(list)
         for selection in selections:
             by_file[selection.file].append((table, selection))
-        absent = []
         for file, its_rows in (by_file or {None: []}).items():
             named = PureWindowsPath(file or table)
             stems = [named.stem, named.name] if file else _beginnings(table.name)
@@ -123,9 +129,9 @@ def _rows_by_audio(
             if paths:
                 rows[_nearest(paths, named, table)] += its_rows
             else:
-                absent.append(named.name)
-        if absent:
-            notify(f"{table}: left out {len(absent)} file(s) with no audio, such as {absent[0]}")
+                absent.append(f"{named.name} in {table}" if file else str(table))
+    if absent:
+        notify(f"left out the labels of {len(absent)} file(s) with no audio, such as {absent[0]}")
     return rows
 
 
@@ -170,7 +176,7 @@ def _recordings(
                 f"{where}: {row.start_s:g} s is past the end of {file.path} ({file.seconds:g} s); "
                 'a table across several files needs "Begin File" and "File Offset (s)"'
             )
-        kind, sure = meanings.kind_of(row.name)
+        kind, sure = meanings.meaning(row.name)
         its_labels = labels.setdefault(1 if extracted else row.channel, [])
         # A copy of a table, such as its CSV export, would otherwise count every call twice.
         key = (kind, row.channel, round(row.start_s, 2), round(row.end_s, 2))

@@ -65,7 +65,7 @@ def _suggestion(found: Json) -> str:
     gives = f"recall {_share(found['recall'])} and {_rate(found['false_alarms'])}"
     unproven = found["false_alarms"]["at_most"] > found["wanted_per_hour"]
     caution = " The bound is above your rate: check it on more audio." if unproven else ""
-    return f"{aim}: --min-score {found['threshold']:g} gives {gives}.{caution}"
+    return f"{aim}: --min-score {found['kind']}={found['threshold']:g} gives {gives}.{caution}"
 
 
 def _worst(title: str, row: Json) -> Iterator[str]:

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from edgewhale.synthesis.sea import SimulatedSea
 from tests.support.recordings import edgewhale, near, save, sea
 
 
@@ -159,3 +160,41 @@ def test_models_shows_terms_and_how_well_each_call_is_proven():
     assert listed["right-whale"]["default"]
     assert all(each["id"] in text and each["terms"][:30] in text for each in listed.values())
     assert "tested on real recordings" in text
+
+
+def test_one_kinds_threshold_leaves_the_others_alone(tmp_path):
+    path = save(tmp_path / "sea.wav", SimulatedSea(2, seed=2).read(60_000), 1000)
+    usual = detect(path).objects
+    others = [found for found in usual if found["call"] != "upcall"]
+    assert 0 < len(others) < len(usual)
+    kept = detect(path, "--min-score", "right.upcall=1", "--jobs", 3).objects
+    assert [(c["call"], c["start_s"]) for c in kept] == [(c["call"], c["start_s"]) for c in others]
+
+
+@pytest.mark.parametrize(
+    ("scores", "cause"),
+    [
+        (["nan"], "from 0 to 1"),
+        (["right.upcall=90"], "from 0 to 1"),
+        (["upcall=0.9"], "use blue.downsweep"),
+        (["0.5", "right.upcall=0.9"], "either once"),
+    ],
+)
+def test_a_wrong_min_score_is_refused(tmp_path, scores, cause):
+    result = detect(save(tmp_path / "a.wav", sea(3)), *(f"--min-score={each}" for each in scores))
+    assert result.code == 2
+    assert cause in result.err
+
+
+def test_a_table_that_is_replaced_is_kept_however_often_the_run_is_repeated(tmp_path):
+    path, out = save(tmp_path / "a.wav", sea(6, [2])), tmp_path / "a.Table.1.selections.txt"
+    out.write_text("an afternoon's work")
+    for _ in range(2):
+        assert edgewhale("detect", path, "--out", out).code == 0
+        assert "right.upcall" in out.read_text()
+        assert out.with_name(f"{out.name}.bak").read_text() == "an afternoon's work"
+
+
+def test_text_is_never_saved_under_a_workbooks_name(tmp_path):
+    result = edgewhale("detect", save(tmp_path / "a.wav", sea(3)), "--out", tmp_path / "a.xlsx")
+    assert (result.code, ".csv" in result.err) == (2, True)

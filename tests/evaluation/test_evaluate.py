@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from edgewhale.annotations.names import LabelMap
 from edgewhale.errors import EdgewhaleError
 from edgewhale.evaluation.labelled import labelled_recordings
 from edgewhale.synthesis.calls import KINDS
@@ -23,7 +24,7 @@ def test_a_users_labels_give_counts_mistakes_a_threshold_and_a_plot(tmp_path):
     assert [each["start_s"] for each in row["worst_false_alarms"]] == near([25])
     text = edgewhale("evaluate", tmp_path, *options, "--plot", tmp_path / "curve.svg").out
     assert "2/3 67% [9-99]" in text
-    assert f"--min-score {report['suggestions'][0]['threshold']:g}" in text
+    assert f"--min-score right.upcall={report['suggestions'][0]['threshold']:g}" in text
     assert "false alarms an hour" in (tmp_path / "curve.svg").read_text()
 
 
@@ -34,6 +35,47 @@ def test_a_name_with_no_meaning_is_refused_and_not_taken_for_noise(tmp_path):
     assert result.code == 2
     assert '"upcal" (1)' in result.err
     assert '"upcall"' not in result.err
+
+
+@pytest.mark.parametrize(
+    ("table", "rule"),
+    [("1\t2\tNARW\n3\t4\tupcall\n", "NRAW"), ("1\t2\tNARW\n3\t4\tboat\n", "Eg")],
+)
+def test_a_mistyped_rule_does_not_hand_the_calls_to_the_wildcard(tmp_path, table, rule):
+    save(tmp_path / "a.wav", sea(6))
+    (tmp_path / "a.txt").write_text(table)
+    result = edgewhale("evaluate", tmp_path, "--label", f"{rule}=upcall", "--label", "*=other")
+    assert result.code == 2
+    assert f'no label is called "{rule.lower()}", and * would take "NARW" (1)' in result.err
+
+
+def test_a_rule_may_name_a_call_that_these_tables_lack():
+    meanings = LabelMap(["NARW=right.upcall", "Bb=sei.downsweep", "*=other"], KINDS)
+    meanings.check(["NARW", "boat"])
+    assert meanings.named_kinds == {"right.upcall", "sei.downsweep"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "name", "meaning"),
+    [
+        (["NARW=right.upcall", "*=other"], "narw ?", ("right.upcall", False)),
+        (["NARW=upcall"], "NARW", ("right.upcall", True)),
+        ([], "upcall??", ("right.upcall", False)),
+        (["*=right.upcall"], "Eg?", ("right.upcall", False)),
+        (["NARW=right.upcall", "NARW?=other"], "NARW?", (None, True)),
+        (["NARW?=right.upcall"], "NARW?", ("right.upcall", True)),
+    ],
+)
+def test_a_question_mark_makes_a_label_unsure_unless_a_rule_says_otherwise(rules, name, meaning):
+    assert LabelMap(rules, KINDS).meaning(name) == meaning
+
+
+def test_tables_that_detect_wrote_are_no_labels_and_it_says_so(tmp_path):
+    save(tmp_path / "a.wav", sea(6, [2]))
+    edgewhale("detect", tmp_path, "--format", "raven", "--out", f"{tmp_path}/tables/")
+    result = edgewhale("evaluate", tmp_path, "--labels", tmp_path / "tables")
+    assert result.code == 1
+    assert "left out 1 table(s) that detect wrote" in result.err
 
 
 class TestPairing:

@@ -1,4 +1,4 @@
-import math
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +24,11 @@ def command(
         list[str] | None, Option(help="A name or a folder; repeat it. Default: the defaults.")
     ] = None,
     min_score: Annotated[
-        float | None, Option(min=0, max=1, help="Replaces the models' thresholds.")
+        list[str] | None,
+        Option(
+            metavar="[KIND=]X",
+            help="Replaces every threshold; or one, as right.upcall=0.9, which you may repeat.",
+        ),
     ] = None,
     format: Annotated[
         Format | None,
@@ -56,11 +60,13 @@ def command(
     from edgewhale.archive.work import Settings
     from edgewhale.audio.file_times import FileTimes
 
-    if min_score is not None and math.isnan(min_score):
-        raise UsageError("--min-score is not a number; give one from 0 to 1")
+    scores = dict(map(_score, min_score or []))
+    for_all = scores.pop("", None)
+    if scores and for_all is not None:
+        raise UsageError("give --min-score either once for all calls, or for each kind by name")
     whole = detect_archive(
         paths,
-        Settings.of(model, min_score),
+        Settings.of(model, for_all, tuple(scores.items())),
         FileTimes(time_pattern, time_zone),
         out=out,
         format=format,
@@ -70,3 +76,13 @@ def command(
     )
     if not whole:
         raise Exit(1)
+
+
+def _score(option: str) -> tuple[str, float]:
+    kind, _, number = option.rpartition("=")
+    with suppress(ValueError):
+        if 0 <= (score := float(number)) <= 1:
+            return kind.strip().lower(), score
+    raise UsageError(
+        f'--min-score "{option}": give a number from 0 to 1, as 0.9 or right.upcall=0.9'
+    )
