@@ -1,10 +1,11 @@
 """The live daemon on the corpus's real audio, in real time.
 
-    python -m bench.live [footprint] [capacity] [worst] [overload] [recovery] [--channels 2000]
+    python -m bench.live [footprint] [capacity] [worst] [tones] [overload] [recovery]
 
 footprint  one and four 48-kHz channels from a private PulseAudio: CPU, memory, start-up, latency
 capacity   this many channels at 2 kHz of busy and of quiet audio; with --search, the most held
 worst      the same with song, piling, and simulated calls end to end, on every channel
+tones      the latency of blue whales' long tones, simulated, on 100 channels
 overload   --channels times four, to show what is shed and in what order
 recovery   how soon a card's stall and unplug are published, and how soon it is heard again
 """
@@ -27,11 +28,13 @@ from edgewhale.audio.resample import resample
 from edgewhale.benchmark.live import capacity, device_trial, pipe_trial
 from edgewhale.benchmark.live_process import DaemonProcess, source_table
 from edgewhale.daemon.worst_case import crowded_sea
+from edgewhale.synthesis import noise
+from edgewhale.synthesis.scenes import scatter_calls
 from tests.support.daemon import is_a, reasons_are, utc
 from tests.support.pulse import Card
 
 RATE_HZ = 2000
-PARTS = ("footprint", "capacity", "worst", "overload", "recovery")
+PARTS = ("footprint", "capacity", "worst", "tones", "overload", "recovery")
 HEAD = (
     "audio       channels  rate_hz   cores  memory_mb  start_s   calls  p99_s  tonal_s  lag_s"
     "  gaps  held  shed"
@@ -53,6 +56,9 @@ def sounds(corpus):
     }
     loaded = {name: read_audio(each.path, RATE_HZ)[0] for name, each in chosen.items()}
     loaded["crowded"] = resample(crowded_sea(120), 1000, RATE_HZ)
+    rng = np.random.default_rng(0)
+    tones, _ = scatter_calls(rng, noise.ambient(rng, 300_000), 1000, ["blue.tonal"], (8, 12))
+    loaded["tones"] = resample(tones, 1000, RATE_HZ)
     return {name: 0.5 * sound / np.abs(sound).max() for name, sound in loaded.items()}
 
 
@@ -125,6 +131,8 @@ def main():
                 show(name, trial)
         else:
             show(name, pipe_trial(audio[name], RATE_HZ, options.channels, seconds))
+    if "tones" in options.parts:
+        show("tones", pipe_trial(audio["tones"], RATE_HZ, 100, seconds))
     if "overload" in options.parts:
         show("crowded", pipe_trial(audio["crowded"], RATE_HZ, 4 * options.channels, seconds / 2))
     if "recovery" in options.parts:

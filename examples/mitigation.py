@@ -6,9 +6,9 @@ and an alert gives no range or bearing: it says only that a whale is within a no
 
 import argparse
 import json
-from contextlib import suppress
+import sys
 
-from edgewhale import Subscriber
+from edgewhale import EdgewhaleError, Subscriber
 from edgewhale.messages.health import Status
 from edgewhale.stream.events import Quiet, Received
 from edgewhale.stream.node import Node
@@ -48,7 +48,10 @@ def main(nodes: list[Node], quiet_s: float) -> None:
                 case Received(node=node, message=Status(origin="live") as status):
                     statuses[node] = status
                     linked.add(node)
-                case Quiet(node=node) | Received(node=node, message=Status()):
+                case Quiet(node=node, reason=reason):
+                    print(f"{node.endpoint}: {reason}", file=sys.stderr)
+                    linked.discard(node)
+                case Received(node=node, message=Status()):
                     # A test or a replay on a node's address says nothing about the sea.
                     linked.discard(node)
 
@@ -57,6 +60,20 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("nodes", nargs="*", metavar="ENDPOINT[,REPLAY_ENDPOINT]")
     parser.add_argument("--quiet-s", type=float, default=12, help="how long a node may be silent")
+    parser.add_argument("--server-key", action="append", help="each node's .pub file, in order")
+    parser.add_argument("--key", help="this client's .key file")
     options = parser.parse_args()
-    with suppress(KeyboardInterrupt):
-        main([Node(*node.split(",")) for node in options.nodes] or [Node()], options.quiet_s)
+    addresses = options.nodes or [Node().endpoint]
+    server_keys = options.server_key or [None] * len(addresses)
+    if len(server_keys) != len(addresses):
+        parser.error("give --server-key once for each node")
+    try:
+        nodes = [
+            Node(*address.split(","), server_key=server_key, key_file=options.key)
+            for address, server_key in zip(addresses, server_keys, strict=True)
+        ]
+        main(nodes, options.quiet_s)
+    except EdgewhaleError as error:
+        parser.error(str(error))
+    except KeyboardInterrupt:
+        pass

@@ -97,6 +97,10 @@ static void catch_up(const char *endpoint)
 
 int main(int argc, char **argv)
 {
+    if (argc != 1 && argc != 3) {
+        fputs("usage: subscriber [ENDPOINT REPLAY_ENDPOINT]\n", stderr);
+        return 2;
+    }
     const char *endpoint = argc > 2 ? argv[1] : "tcp://127.0.0.1:5556";
     const char *replay_endpoint = argc > 2 ? argv[2] : "tcp://127.0.0.1:5557";
     context = zmq_ctx_new();

@@ -4,11 +4,16 @@ Usage: python subscriber.py [ENDPOINT REPLAY_ENDPOINT]
 """
 
 import json
+import signal
 import sys
 from typing import Any
 
 import zmq
 
+if len(sys.argv) not in (1, 3):
+    print(__doc__, file=sys.stderr)
+    sys.exit(2)
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 endpoint, replay_endpoint = sys.argv[1:] or ["tcp://127.0.0.1:5556", "tcp://127.0.0.1:5557"]
 context = zmq.Context()
 journal: str | None = None

@@ -66,8 +66,6 @@ def main() -> None:
         extra = EXTRA_OF_MODULE.get(error.name or "")
         if extra is None:
             raise
-        print(
-            f"edgewhale: {error.name} is not installed; from a clone, run pip install '.[{extra}]'",
-            file=sys.stderr,
-        )
+        remedy = f"from a clone, run pip install -e '.[{extra}]'"
+        print(f"edgewhale: {error.name} is not installed; {remedy}", file=sys.stderr)
         sys.exit(2)

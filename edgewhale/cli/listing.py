@@ -76,11 +76,12 @@ def _describe_message(message: Message) -> str | None:
 def _describe_status(status: Status) -> str:
     deaf = Counter(c.reason or "no audio" for c in status.channels if not c.listening)
     listening = len(status.channels) - deaf.total()
-    impaired = Counter(
+    impaired = Counter(c.reason for c in status.channels if c.listening and c.reason)
+    impaired.update(
         f"{coverage} for {species}"
         for channel in status.channels
         for species, coverage in channel.coverage.items()
-        if channel.listening and coverage != "ok"
+        if channel.listening and not channel.reason and coverage != "ok"
     )
     parts = [
         f"status: listening on {listening} of {len(status.channels)} channels",

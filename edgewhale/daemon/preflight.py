@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -22,15 +23,18 @@ from edgewhale.daemon.daemon import chosen_channels, load_models
 from edgewhale.daemon.host import clock_synced
 from edgewhale.daemon.worst_case import worst_case_cores
 from edgewhale.detection.models import Model
-from edgewhale.errors import EdgewhaleError
+from edgewhale.errors import EdgewhaleError, UsageError
 from edgewhale.machine import cores
+from edgewhale.mitigation.position import Locator
 from edgewhale.mitigation.species import list_species
 from edgewhale.stream.publisher import Publisher
+from edgewhale.stream.store import FILE_NAME, check_origin
 
 Verdict = Literal["ok", "warn", "FAIL"]
 
 _LISTEN_S = LASTING_S + 1
 _PATIENCE_S = 15.0
+_FIX_S = 4.0
 _QUIET_DBFS = -90.0
 _LOUD_DBFS = -12.0
 _LEAST_FREE_MB = 20
@@ -70,6 +74,8 @@ def preflight(config: Config) -> Iterator[Check]:
             needed.append(worst_case_cores(models, source.rate_hz, len(numbers)))
     yield _check_sockets(config)
     yield _check_disk(config)
+    yield from _check_journal(config)
+    yield from _check_mitigation(config)
     yield _check_clock()
     if len(needed) < len(config.source):
         yield Check("warn", "cpu", "not judged until every source gives audio")
@@ -150,8 +156,8 @@ def _check_sockets(config: Config) -> Check:
 
 def _check_disk(config: Config) -> Check:
     folder = config.state_dir.absolute()
-    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not (os.access(existing, os.W_OK | os.X_OK) and existing.is_dir()):
+    existing = _nearest_existing(folder)
+    if not _writable(existing):
         return Check("FAIL", "disk", f"can't write in {existing}; mend that, or change state_dir")
     free_mb = shutil.disk_usage(existing).free / 1e6
     quotas_mb = config.publish.journal_quota_mb + config.evidence.quota_mb
@@ -160,6 +166,51 @@ def _check_disk(config: Config) -> Check:
         return Check("ok", "disk", text)
     verdict: Verdict = "FAIL" if free_mb < _LEAST_FREE_MB else "warn"
     return Check(verdict, "disk", f"{text}; make room, or lower the quotas")
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+
+
+def _writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK | os.X_OK) and folder.is_dir()
+
+
+def _check_journal(config: Config) -> Iterator[Check]:
+    if os.access(config.state_dir / FILE_NAME, os.F_OK):
+        try:
+            check_origin(config.state_dir, config.origin)
+        except EdgewhaleError as error:
+            # The daemon sets a damaged journal aside, but won't start on another origin's.
+            yield Check("FAIL" if isinstance(error, UsageError) else "warn", "journal", str(error))
+
+
+def _check_mitigation(config: Config) -> Iterator[Check]:
+    if config.position:
+        yield _check_position(Locator(config.position))
+    if config.satellite:
+        outbox = config.satellite.outbox
+        if _writable(existing := _nearest_existing(outbox)):
+            yield Check("ok", "outbox", str(outbox))
+        else:
+            yield Check("FAIL", "outbox", f"can't write in {existing}; give another outbox")
+    uncalibrated = [source.name for source in config.source if source.sensitivity_db is None]
+    if uncalibrated and max(config.masking.above_db.values(), default=0) > 0:
+        text = f'source "{uncalibrated[0]}" can never pass above_db; give it a sensitivity_db'
+        yield Check("FAIL", "masking", text)
+
+
+def _check_position(locator: Locator) -> Check:
+    """A receiver may have no view of the sky in a workshop, so this never fails."""
+    give_up_s = steady_s() + _FIX_S
+    with closing(locator):
+        locator.start()
+        while not (fix := locator.at(time.time())) and steady_s() < give_up_s:
+            time.sleep(0.1)
+        if fix:
+            return Check("ok", "position", f"{fix.lat:.4f}, {fix.lon:.4f}")
+        cause = str(locator.fault()).removeprefix("position: ")
+    return Check("warn", "position", f"{cause}; check the receiver and its view of the sky")
 
 
 def _check_clock() -> Check:

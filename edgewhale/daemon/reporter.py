@@ -50,6 +50,7 @@ class Reporter:
         self._rest_s = _REST_S_A_CHANNEL * sum(len(each.tape.numbers) for each in stations)
         self._status_at_s = -STATUS_S
         self._changed = False
+        self._faults: list[str] = []
         self._backlog_s = 0.0
 
     def step(self, longest_s: float) -> None:
@@ -81,10 +82,14 @@ class Reporter:
         self._watch.tick(live_utc)
         shed = self._shedder.shed
         shed_work = ["console"] * shed.console + sorted(shed.models)
+        faults = self._watch.faults()
+        if faults != self._faults:
+            self._faults = faults
+            (log.warning if faults else log.info)("faults changed", faults=faults)
         status = Status(
             time=utc(now_utc),
             clock_synced=clock_synced(),
-            faults=[*self._watch.faults(), *(f"shed:{work}" for work in shed_work)],
+            faults=[*faults, *(f"shed:{work}" for work in shed_work)],
             position=self._watch.position(now_utc),
             channels=[
                 channel for each in self._stations for channel in channel_statuses(each, live_utc)

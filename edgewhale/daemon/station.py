@@ -172,9 +172,11 @@ class Station:
         if doubt != self.doubt or not np.array_equal(codes, self.codes):
             self.doubt, self.codes = doubt, codes
             for group in self.groups:
-                group.faulty = codes[group.rows] > 0
+                # At a wrong rate every call is at a wrong pitch, so no channel counts as listening.
+                group.faulty = (codes[group.rows] > 0) | bool(doubt)
             faults = Counter(filter(None, [REASONS[code] or doubt for code in codes.tolist()]))
-            self._log.info("channels changed", sound=len(codes) - faults.total(), **faults)
+            say = self._log.warning if faults else self._log.info
+            say("channels changed", sound=len(codes) - faults.total(), **faults)
             self._tell(Changed())
         self._become(None)
 

@@ -9,7 +9,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeVar, get_args
@@ -176,11 +176,7 @@ class Store:
         journal, origin = db.execute("SELECT journal, origin FROM about").fetchone() or ("", "")
         if not schema.issuperset(_SCHEMA) or origin not in get_args(Origin):
             raise sqlite3.DatabaseError("its schema is damaged")
-        if origin != self._origin:
-            raise UsageError(
-                f"{self._path.parent} holds a journal of {origin} audio, and these sources are "
-                f"{self._origin}; give them a state_dir of their own"
-            )
+        _refuse_other_origin(self._path.parent, origin, self._origin)
         last = db.execute("SELECT journal, seq FROM messages ORDER BY seq DESC LIMIT 1").fetchone()
         journal, seq = last or (journal, 0)
         return Place(str(journal), seq)
@@ -211,7 +207,6 @@ class Store:
 
 def read_journal(state_dir: Path, *kinds: type[S], after: int = 0) -> Iterator[S]:
     """The stored messages of these classes, oldest first. A running daemon is not disturbed."""
-    path = state_dir / FILE_NAME
     by_name = {type_name(kind): kind for kind in kinds}
     marks = ", ".join("?" * len(by_name))
     # Short reads, because the write-ahead log grows for as long as one lasts.
@@ -219,16 +214,38 @@ def read_journal(state_dir: Path, *kinds: type[S], after: int = 0) -> Iterator[S
         SELECT seq, type, CAST(body AS BLOB) FROM messages
         WHERE seq > ? AND +type IN ({marks}) ORDER BY seq LIMIT 500
     """
+    with _reading(state_dir) as db:
+        seq = after
+        while rows := db.execute(query, [seq, *by_name]).fetchall():
+            seq = rows[-1][0]
+            yield from (by_name[name].model_validate_json(body) for _, name, body in rows)
+
+
+def check_origin(state_dir: Path, origin: Origin) -> None:
+    """Raises what a daemon would, if the folder's journal is of another origin."""
+    with _reading(state_dir) as db:
+        for (stored,) in db.execute("SELECT origin FROM about"):
+            _refuse_other_origin(state_dir, stored, origin)
+
+
+def _refuse_other_origin(state_dir: Path, stored: str, origin: Origin) -> None:
+    if stored != origin:
+        raise UsageError(
+            f"{state_dir} holds a journal of {stored} audio, and these sources are "
+            f"{origin}; give them a state_dir of their own"
+        )
+
+
+@contextmanager
+def _reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
+    path = state_dir / FILE_NAME
     # With no daemon running there is no log, and SQLite would want to make one.
     at_rest = not (os.access(f"{path}-wal", os.F_OK) or os.access(state_dir, os.W_OK))
     uri = f"{path.resolve().as_uri()}?mode=ro&immutable={int(at_rest)}"
     try:
         with closing(sqlite3.connect(uri, uri=True)) as db:
             _format_version(db, path)
-            seq = after
-            while rows := db.execute(query, [seq, *by_name]).fetchall():
-                seq = rows[-1][0]
-                yield from (by_name[name].model_validate_json(body) for _, name, body in rows)
+            yield db
     except (sqlite3.Error, ValueError) as error:
         cause = error if isinstance(error, sqlite3.Error) else "a message in it is damaged"
         raise EdgewhaleError(
