@@ -12,12 +12,18 @@ from tests.support.stream import until
 from tests.support.watch import heard_s, upcalls
 
 
+def saved_tallies(state_dir):
+    """Once the audio crosses a quarter of an hour, its first tally moves to the journal."""
+    tallies = [*open_tallies(state_dir), *read_journal(state_dir, Tally)]
+    return {tally.start: tally for tally in tallies}.values()
+
+
 def test_a_kill_lowers_no_alert_and_tallies_add_up_to_the_audio_heard():
     with DaemonProcess(pipe_table()) as daemon:
         daemon.start()
         daemon.write(pcm(sea(30, calls_at_s=[5, 12, 19])))
         raised = daemon.wait_for(is_a("alert", level="detected"))
-        until(lambda: heard_s(open_tallies(daemon.state_dir)) > 29)
+        until(lambda: heard_s(saved_tallies(daemon.state_dir)) > 29)
         daemon.kill()
         daemon.start()
         daemon.write(pcm(sea(20)))

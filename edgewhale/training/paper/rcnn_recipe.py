@@ -29,7 +29,9 @@ def fit_rcnn(scenes: Scenes, backbone: str, steps: int, run: Run) -> Rcnn:
         ]
         return network.losses(pictures, boxes, kinds)
 
-    run.fit(f"rcnn-{backbone}", network, losses, steps, network.size.rate)
+    # Muon works in bfloat16. Where that is emulated, a step of ResNet-50 would take two minutes.
+    adam = backbone == "resnet50"
+    run.fit(f"rcnn-{backbone}", network, losses, steps, network.size.rate, adam)
     return network
 
 
