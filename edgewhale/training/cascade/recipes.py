@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from edgewhale.detection.manifest import AlertRule, CallType, Cascade, FrontEnd, Manifest
 
 NON_COMMERCIAL = frozenset({"cape-cod", "noisex"})
-BOUTS_WITHOUT_CLIPS = 1.5
+_BOUTS_WITHOUT_CLIPS = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +197,7 @@ RECIPES = {
         without=NON_COMMERCIAL,
         steps=7000,
         real_call_share=0.1,
-        bouts=BOUTS_WITHOUT_CLIPS,
+        bouts=_BOUTS_WITHOUT_CLIPS,
     ),
     "baleen": Recipe(
         _BALEEN,
@@ -206,6 +206,6 @@ RECIPES = {
         without=NON_COMMERCIAL | {"blue_arches"},
         scene_s=(16, 110),
         real_call_share=0.08,
-        bouts=BOUTS_WITHOUT_CLIPS,
+        bouts=_BOUTS_WITHOUT_CLIPS,
     ),
 }

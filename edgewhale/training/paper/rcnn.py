@@ -79,6 +79,7 @@ class Size:
     """Regions of each block that the heads train on."""
     batch: int
     rate: float
+    adam: bool = False
 
 
 BACKBONES = {
@@ -103,6 +104,8 @@ BACKBONES = {
         sampled=64,
         batch=4,
         rate=5e-4,
+        # Muon works in bfloat16. Where that is emulated, a step would take two minutes.
+        adam=True,
     ),
 }
 

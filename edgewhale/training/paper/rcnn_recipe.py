@@ -29,9 +29,7 @@ def fit_rcnn(scenes: Scenes, backbone: str, steps: int, run: Run) -> Rcnn:
         ]
         return network.losses(pictures, boxes, kinds)
 
-    # Muon works in bfloat16. Where that is emulated, a step of ResNet-50 would take two minutes.
-    adam = backbone == "resnet50"
-    run.fit(f"rcnn-{backbone}", network, losses, steps, network.size.rate, adam)
+    run.fit(f"rcnn-{backbone}", network, losses, steps, network.size.rate, network.size.adam)
     return network
 
 
